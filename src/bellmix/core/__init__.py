@@ -1,0 +1,1 @@
+"""Small mathematics and plumbing that every other layer uses."""
