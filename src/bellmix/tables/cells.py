@@ -1,0 +1,106 @@
+"""What the text of one cell means, as SQL macros, so that DuckDB applies it to whole columns.
+
+`cell_kind(text)` is a `Kind`, followed by the number's percent or currency sign if it has one.
+`point_number(text)` and `comma_number(text)` read a number with that decimal mark.
+"""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from bellmix.tables.database import Database, literal
+
+
+class Kind(StrEnum):
+    WHOLE = "whole"
+    CODE = "code"  # 007, or more digits than a float holds
+    POINT = "point"  # 1.5 or 1,234.5
+    COMMA = "comma"  # 1,5 or 1.234,5
+    POINT_OR_GROUP = "point-or-group"  # 1.234
+    COMMA_OR_GROUP = "comma-or-group"  # 1,234
+    INFINITE = "infinite"
+    MISSING = "missing"
+    DATE = "date"
+    FORMULA = "formula"
+    TEXT = "text"
+
+
+INTEGERS = frozenset({Kind.WHOLE, Kind.CODE})
+WORDS = frozenset({Kind.DATE, Kind.FORMULA, Kind.TEXT})
+NUMBERS = frozenset(Kind) - WORDS - {Kind.MISSING}
+
+MISSING_SPELLINGS = (
+    *("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "nil"),
+    *("missing", "\\n", "?", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"),
+)
+FORMULA_START = r"\s*[-=+@].|[\t\r]"
+SPACE = r"[\s\pZ\x00]"
+UNIT = r"[%\p{Sc}]"
+EXPONENT = r"[eE][-+]?\d+"
+LEADING_GROUP = r"[1-9]\d{0,2}"
+DATE = (
+    r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{4}-\d\d|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}"
+    r"|\pL{3,9} \d{1,2}, \d{4}|\d{1,2}:\d\d(:[\d.]+)?)([T ].*)?"
+)
+
+
+def _fraction(mark: str, group: str) -> str:
+    """Digits with this decimal mark, in groups of three (or of two, as in India) or in none."""
+    grouped = rf"{LEADING_GROUP}([{group}]\d{{2,3}})*[{group}]\d{{3}}([{mark}]\d*)?"
+    return rf"(\d+[{mark}]\d*|[{mark}]\d+)({EXPONENT})?|{grouped}"
+
+
+# The first match wins.
+SHAPES = {
+    Kind.POINT_OR_GROUP: rf"{LEADING_GROUP}\.\d{{3}}",
+    Kind.COMMA_OR_GROUP: rf"{LEADING_GROUP},\d{{3}}",
+    Kind.POINT: _fraction(".", ","),
+    Kind.WHOLE: rf"0|[1-9]\d{{0,14}}|\d+{EXPONENT}",
+    Kind.COMMA: _fraction(",", "."),
+    Kind.CODE: r"\d+",
+    Kind.INFINITE: r"(?i:inf|infinity|∞)",
+}
+# Applied in order, these take "($1 234.50)" to "-1234.50".
+UNDRESSING = (
+    (r"[\x{2212}\x{2013}]", "-"),
+    (rf"^([-+(]?){SPACE}*{UNIT}{SPACE}*|{SPACE}*{UNIT}(\)?)$", r"\1\2"),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"[\pZ'\x{2019}](\d{3})\b", r"\1"),
+)
+
+
+def define_macros(database: Database, missing: Sequence[str]) -> None:
+    spellings = ", ".join(literal(word.strip().lower()) for word in (*MISSING_SPELLINGS, *missing))
+    # The length tests spare most cells the two rarest patterns.
+    guards = dict.fromkeys((Kind.POINT_OR_GROUP, Kind.COMMA_OR_GROUP), "strlen(cell) < 9 AND")
+    shapes = " ".join(
+        f"WHEN {guards.get(kind, '')} regexp_full_match(cell, '[-+]?({pattern})') THEN '{kind}'"
+        for kind, pattern in SHAPES.items()
+    )
+    bare = "stripped(cell)"
+    for pattern, replacement in UNDRESSING:
+        bare = f"regexp_replace({bare}, {literal(pattern)}, '{replacement}', 'g')"
+    database.run(f"""
+        CREATE MACRO stripped(cell) AS regexp_replace(cell, '^{SPACE}+|{SPACE}+$', '', 'g');
+        CREATE MACRO bare(cell) AS {bare};
+        CREATE MACRO shape(cell) AS CASE {shapes} END;
+        CREATE MACRO is_formula(cell) AS regexp_matches(cell, '^({FORMULA_START})');
+        CREATE MACRO cell_kind(cell) AS coalesce(
+            shape(cell),
+            CASE WHEN cell IS NULL OR lower(stripped(cell)) IN ({spellings}) THEN '{Kind.MISSING}'
+                 WHEN regexp_full_match(cell, '{SPACE}*{DATE}') THEN '{Kind.DATE}'
+                 WHEN NOT regexp_matches(cell, '(?i)[a-dghj-mo-suvwxz]')
+                 THEN list_transform([bare(cell)], lambda number: shape(number))[1]
+                      || ' ' || regexp_extract(cell, '{UNIT}') END,
+            CASE WHEN is_formula(cell) THEN '{Kind.FORMULA}' ELSE '{Kind.TEXT}' END);
+        CREATE MACRO point_number(cell) AS coalesce(
+            TRY_CAST(cell AS DOUBLE), TRY_CAST(replace(bare(cell), ',', '') AS DOUBLE));
+        CREATE MACRO with_point(cell) AS replace(replace(cell, '.', ''), ',', '.');
+        CREATE MACRO comma_number(cell) AS coalesce(
+            TRY_CAST(with_point(cell) AS DOUBLE), TRY_CAST(with_point(bare(cell)) AS DOUBLE));
+    """)
+
+
+def split_kind(label: str) -> tuple[Kind, str]:
+    """Split a result of `cell_kind` into the kind and the unit sign."""
+    kind, _, unit = label.partition(" ")
+    return Kind(kind), unit

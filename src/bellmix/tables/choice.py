@@ -1,0 +1,88 @@
+"""Deciding which columns are measurements."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bellmix.core.errors import InputError
+from bellmix.tables.cells import NUMBERS, WORDS, Kind
+from bellmix.tables.column import Column
+from bellmix.tables.table import Table
+
+MAX_COLUMNS = 2_000
+INDEX_NAME = re.compile(r"Unnamed: 0|__index_level_\d+__|\.\.\.1|row_?names")
+IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z](Id|ID)")
+DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|timestamp))")
+
+
+@dataclass(frozen=True)
+class ColumnChoice:
+    names: tuple[str, ...]
+    left_out: dict[str, str]  # the reason for each column that the user did not rule out
+
+
+def choose_columns(
+    table: Table, columns: Sequence[str] | None = None, exclude: Sequence[str] = ()
+) -> ColumnChoice:
+    """The given columns or else the numeric ones, less `exclude`.
+
+    Stray words do not rule a column out: `Table.numbers` reports them.
+    """
+    for name in (*(columns or ()), *exclude):
+        table.column(name)
+    names = [name for name in dict.fromkeys(columns or table.names) if name not in exclude]
+    left_out = {} if columns else _reasons_to_leave_out(table, names)
+    names = [name for name in names if name not in left_out]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{len(names):,} columns are more than the limit of {MAX_COLUMNS:,}. "
+            "Choose some with --columns, or reduce them first, for example by PCA."
+        )
+    if not names and not left_out:
+        raise InputError("--exclude leaves no columns.")
+    if not names:
+        reasons = ", ".join(f"{name[:60]!r} ({why})" for name, why in list(left_out.items())[:20])
+        raise InputError(
+            f"No column holds measurements: {reasons}. Name some with --columns or, "
+            "if the file was misread, pass --delimiter or --header-row."
+        )
+    return ColumnChoice(tuple(names), left_out)
+
+
+def _reasons_to_leave_out(table: Table, names: list[str]) -> dict[str, str]:
+    has_header = any(column.heading for column in table.columns.values())
+    reasons = {name: _reason(table.columns[name], table.n_rows, has_header) for name in names}
+    integers = [name for name in names if not reasons[name] and table.columns[name].is_integer]
+    values = table.parse([table.columns[name] for name in integers])
+    for name, column_values in zip(integers, values.T, strict=True):
+        if _counts_rows(column_values):
+            reasons[name] = "row counter"
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _reason(column: Column, n_rows: int, has_header: bool) -> str | None:
+    n_filled = column.count(NUMBERS | WORDS)
+    unnamed = has_header and not column.heading
+    if not n_filled:
+        return "empty"
+    if not column.is_numeric:
+        return "dates" if 2 * column.kinds[Kind.DATE] > n_filled else "text"
+    if unnamed and 2 * n_filled < n_rows:
+        return "unnamed and mostly empty"
+    if (unnamed and column.index == 0) or INDEX_NAME.fullmatch(column.heading):
+        return "row counter" if column.is_integer else "index"
+    if column.count(NUMBERS) == column.count({Kind.WHOLE, Kind.CODE}):
+        if DATE_NAME.fullmatch(column.heading):
+            return "dates"
+        if column.kinds[Kind.CODE] or IDENTIFIER_NAME.fullmatch(column.heading):
+            return "identifier"
+    return None
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    """Consecutive integers: in order, or in any order if there are too many for chance."""
+    if len(values) < 3 or np.ptp(values) != len(values) - 1:
+        return False
+    return bool((np.diff(np.sort(values) if len(values) >= 20 else values) == 1).all())

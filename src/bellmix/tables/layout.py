@@ -1,0 +1,212 @@
+"""Finding the table among a file's records: titles, header, data and footer."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from bellmix.core.errors import InputError
+from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS, Kind, split_kind
+from bellmix.tables.database import Database
+from bellmix.tables.grid import SAMPLE_ROWS, Grid, column_list
+
+SAMPLE_CELLS = 20_000
+TOTAL = re.compile(
+    r"((grand |sub)?totals?|totale|sum|summe|gesamt|mean|average|median|итого|合计|合計)\W*", re.I
+)
+REMARK = re.compile(r"[#*`(©]|[^\W\d][\w ]*:(\s|$)")
+
+
+@dataclass(frozen=True)
+class Row:
+    record: int
+    cells: list[str]
+    kinds: list[Kind]
+    after_gap: bool
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    def count(self, kinds: frozenset[Kind], columns: Iterable[int]) -> int:
+        return sum(self.kinds[column] in kinds for column in columns)
+
+
+class Layout:
+    """`header` is the row of names, if any, and `records` are the rows of data."""
+
+    def __init__(self, database: Database, grid: Grid, header_row: int | None) -> None:
+        self._database, self._grid = database, grid
+        blank = database.array(f"""
+            SELECT rowid FROM grid WHERE CASE WHEN c0 >= '!' THEN false
+            ELSE trim(concat({column_list(grid.width)}), ' ' || chr(9) || chr(26)) = '' END
+        """)
+        records = np.delete(np.arange(len(grid.lines)), blank)
+        if not len(records):
+            raise InputError("The file is empty.")
+        self._filled_records = records
+        size = int(np.clip(SAMPLE_CELLS // grid.width, 20, SAMPLE_ROWS))
+        start = np.searchsorted(records, bisect_left(grid.lines, header_row or 0))
+        head, tail = self._sample(records[start : start + size], records[-size:])
+        if header_row and not (head and grid.lines[head[0].record] == header_row):
+            raise InputError(f"--header-row names {grid.line_word} {header_row}, which is empty.")
+        body = head[len(head) // 3 :]
+        self._numeric = [
+            column
+            for column, kinds in enumerate(zip(*(row.kinds for row in body), strict=True))
+            if sum(kind in NUMBERS for kind in kinds) >= max(sum(k in WORDS for k in kinds), 1)
+        ]
+
+        self.header: Row | None = None
+        first = head[0].record
+        if header_row is None:
+            first, self.header = self._find_header(head)
+        elif header_row:
+            self.header = head[0]
+        self._note_skipped("above the table", records[records < first], head)
+        if self.header:
+            first += 1
+            for row in [row for row in head if row.record >= first][:1]:
+                if row.count(WORDS, self._numeric) > 1 and not row.count(NUMBERS, self._numeric):
+                    self._note_skipped("of units", np.array([row.record]), head)
+                    first = row.record + 1
+        end = self._find_end([row for row in tail if row.record >= first])
+        self._note_skipped("below the table", records[records >= end], tail)
+        self.records = records[(records >= first) & (records < end)]
+        if len(self.records) and (gaps := int(np.ptp(self.records)) + 1 - len(self.records)):
+            grid.notes.append(f"Skipped {gaps:,} empty {grid.line_word}(s) within the table.")
+
+    def _sample(self, *groups: np.ndarray) -> list[list[Row]]:
+        wanted = np.union1d(*groups).tolist()
+        grid, rows = self._grid, {}
+        found = self._database.run(f"""
+            SELECT coalesce(stripped(cell), ''), cell_kind(cell) FROM (
+                SELECT unnest([{column_list(grid.width)}]) AS cell
+                FROM grid WHERE list_contains({wanted}, rowid))
+        """)
+        positions = np.searchsorted(self._filled_records, wanted)
+        for index, (record, position) in enumerate(zip(wanted, positions, strict=True)):
+            cells, labels = zip(*found[index * grid.width : (index + 1) * grid.width], strict=True)
+            previous = self._filled_records[max(position - 1, 0)]
+            after_gap = grid.lines[record] - grid.lines[previous] > 1
+            rows[record] = Row(record, list(cells), [split_kind(k)[0] for k in labels], after_gap)
+        return [[rows[record] for record in group] for group in groups]
+
+    def _is_wordy(self, row: Row) -> bool:
+        return row.count(WORDS, self._numeric) > row.count(NUMBERS, self._numeric)
+
+    def _names_most(self, row: Row) -> bool:
+        """Whether the row has a word for most numeric columns. An index may go unnamed."""
+        columns = [column for column in self._numeric if column or row.cells[0]]
+        return self._is_wordy(row) and 2 * sum(bool(row.cells[c]) for c in columns) > len(columns)
+
+    def _find_header(self, rows: list[Row]) -> tuple[int, Row | None]:
+        """The first record of the table, and its header if it has one."""
+        if not self._numeric:
+            header = max(rows, key=lambda row: len(row.filled))
+            return header.record, header
+        usual = np.median([len(row.filled) for row in rows])
+        is_data = [
+            row.count(NUMBERS, self._numeric) > 0
+            and not self._is_wordy(row)
+            and len(row.filled) > usual / 2
+            for row in rows
+        ]
+        # Export details can look like data, but an empty line sets them off from the header.
+        start = max(
+            index
+            for index, row in enumerate(rows[: len(rows) // 2 + 1])
+            if index == 0
+            or (row.after_gap and self._names_most(row) and sum(is_data[:index]) <= index / 2)
+        )
+        stop = next((index for index in range(start, len(rows)) if is_data[index]), len(rows))
+        above = rows[start:stop]
+        if candidates := [row for row in above if self._names_most(row)]:
+            fullest = max(len(row.filled) for row in candidates)
+            *rivals, header = [row for row in candidates if len(row.filled) == fullest]
+            if rivals := [row for row in rivals if not REMARK.match(row.filled[0])]:
+                raise self._unclear(rivals[0], header)
+            return header.record, header
+        titles = [row for row in above if row.count(WORDS, self._numeric) or _is_remark(row)]
+        data = rows[rows.index(titles[-1]) + 1 :] if titles else rows
+        if self._has_numbered_names(data):
+            return data[0].record, data[0]
+        if titles and not (data and (data[0].after_gap or _is_remark(titles[-1]))):
+            raise self._unclear(titles[-1])
+        self._grid.notes.append("Found no header. If there is one, pass --header-row.")
+        return data[0].record, None
+
+    def _has_numbered_names(self, rows: list[Row]) -> bool:
+        """Whether the first row is pandas' 0, 1, 2. Years or wavelengths there are unclear."""
+        if len(rows) < 2:
+            return False
+        first, second = (_plain_numbers(row) for row in rows[:2])
+        fractional = any(row.count(NUMBERS - INTEGERS, self._numeric) for row in rows[1:])
+        whole = not rows[0].count(NUMBERS - INTEGERS, self._numeric)
+        if len(first) > 1 and first == list(range(len(first))) and whole and fractional:
+            return True
+        if (
+            rows[0].count(WORDS, self._numeric)
+            or (_is_even_series(first) and not _is_even_series(second))
+            or (rows[0].filled == ["0"] and fractional)
+        ):
+            raise self._unclear(rows[0])
+        return False
+
+    def _unclear(self, *rows: Row) -> InputError:
+        shown = " or ".join(f"{self._grid.place(row.record)} ({_preview(row)})" for row in rows)
+        return InputError(
+            f"It is unclear whether {shown} holds the column names. Pass --header-row with the "
+            f"number of the {self._grid.line_word} that does, or 0 if none does. "
+            "If the cells are split wrongly, pass --delimiter."
+        )
+
+    def _find_end(self, rows: list[Row]) -> int:
+        """The record at which totals and footnotes start."""
+        end = len(self._grid.lines)
+        pending = False
+        for index in range(len(rows) - 1, 0, -1):
+            row = rows[index]
+            if not row.filled:
+                continue
+            label = row.filled[0]
+            is_total = TOTAL.fullmatch(label) and all(label not in r.cells for r in rows[:index])
+            has_numbers = row.count(NUMBERS, self._numeric) > 0
+            is_set_off = row.after_gap and any(kind in WORDS for kind in row.kinds)
+            if is_total or (not has_numbers and (_is_remark(row) or is_set_off)):
+                end, pending = row.record, False
+            elif has_numbers or (pending and end < len(self._grid.lines)):
+                break
+            else:
+                pending = True
+        return end
+
+    def _note_skipped(self, what: str, records: np.ndarray, sample: list[Row]) -> None:
+        if len(records):
+            grid = self._grid
+            last = f" to {grid.lines[records[-1]]}" if len(records) > 1 else ""
+            shown = "".join(f": {_preview(row)}" for row in sample if row.record == records[0])
+            grid.notes.append(f"Skipped {grid.place(records[0])}{last} ({what}){shown}.")
+
+
+def _is_remark(row: Row) -> bool:
+    filled = row.filled or [""]
+    return bool(REMARK.match(filled[0])) or (len(filled) == 1 and filled[0].count(" ") > 1)
+
+
+def _plain_numbers(row: Row) -> list[float]:
+    return [float(cell) for cell in row.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
+
+
+def _is_even_series(values: list[float]) -> bool:
+    steps = {round(later - earlier, 6) for earlier, later in pairwise(values)}
+    is_years = len(values) > 1 and all(value in range(1900, 2100) for value in values)
+    return 0 not in steps and (is_years or (len(values) > 2 and len(steps) == 1))
+
+
+def _preview(row: Row) -> str:
+    text = ", ".join(row.filled)
+    return repr(text if len(text) <= 50 else text[:47] + "...")
