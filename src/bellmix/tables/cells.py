@@ -13,6 +13,7 @@ from bellmix.tables.database import Database, literal
 class Kind(StrEnum):
     WHOLE = "whole"
     CODE = "code"  # 007, or more digits than a float holds
+    SCIENTIFIC = "scientific"  # 1e-3
     POINT = "point"  # 1.5 or 1,234.5
     COMMA = "comma"  # 1,5 or 1.234,5
     POINT_OR_GROUP = "point-or-group"  # 1.234
@@ -33,8 +34,9 @@ MISSING_SPELLINGS = (
     *("missing", "\\n", "?", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"),
 )
 FORMULA_START = r"\s*[-=+@].|[\t\r]"
-SPACE = r"[\s\pZ\x00]"
+SPACE = r"[\s\pZ\x00\x1a]"
 UNIT = r"[%\p{Sc}]"
+WORDLESS = r"^\PL*([eE]\PL*)?$|(?i:inf)"  # only these cells are worth undressing
 EXPONENT = r"[eE][-+]?\d+"
 LEADING_GROUP = r"[1-9]\d{0,2}"
 DATE = (
@@ -54,9 +56,10 @@ SHAPES = {
     Kind.POINT_OR_GROUP: rf"{LEADING_GROUP}\.\d{{3}}",
     Kind.COMMA_OR_GROUP: rf"{LEADING_GROUP},\d{{3}}",
     Kind.POINT: _fraction(".", ","),
-    Kind.WHOLE: rf"0|[1-9]\d{{0,14}}|\d+{EXPONENT}",
+    Kind.WHOLE: r"0|[1-9]\d{0,14}",
     Kind.COMMA: _fraction(",", "."),
     Kind.CODE: r"\d+",
+    Kind.SCIENTIFIC: rf"\d+{EXPONENT}",
     Kind.INFINITE: r"(?i:inf|infinity|∞)",
 }
 # Applied in order, these take "($1 234.50)" to "-1234.50".
@@ -88,7 +91,7 @@ def define_macros(database: Database, missing: Sequence[str]) -> None:
             shape(cell),
             CASE WHEN cell IS NULL OR lower(stripped(cell)) IN ({spellings}) THEN '{Kind.MISSING}'
                  WHEN regexp_full_match(cell, '{SPACE}*{DATE}') THEN '{Kind.DATE}'
-                 WHEN NOT regexp_matches(cell, '(?i)[a-dghj-mo-suvwxz]')
+                 WHEN regexp_matches(cell, '{WORDLESS}')
                  THEN list_transform([bare(cell)], lambda number: shape(number))[1]
                       || ' ' || regexp_extract(cell, '{UNIT}') END,
             CASE WHEN is_formula(cell) THEN '{Kind.FORMULA}' ELSE '{Kind.TEXT}' END);

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bellmix.core.errors import InputError
-from bellmix.tables.cells import NUMBERS, WORDS, Kind
+from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS, Kind
 from bellmix.tables.column import Column
 from bellmix.tables.table import Table
 
@@ -54,10 +54,10 @@ def choose_columns(
 def _reasons_to_leave_out(table: Table, names: list[str]) -> dict[str, str]:
     has_header = any(column.heading for column in table.columns.values())
     reasons = {name: _reason(table.columns[name], table.n_rows, has_header) for name in names}
-    integers = [name for name in names if not reasons[name] and table.columns[name].is_integer]
-    values = table.parse([table.columns[name] for name in integers])
-    for name, column_values in zip(integers, values.T, strict=True):
-        if _counts_rows(column_values):
+    numeric = [name for name in names if not reasons[name]][:MAX_COLUMNS]
+    starts = table.parse([table.columns[name] for name in numeric], limit=50)
+    for name, start in zip(numeric, starts.T, strict=True):
+        if _could_count_rows(start, table.n_rows) and _counts_rows(table, name):
             reasons[name] = "row counter"
     return {name: reason for name, reason in reasons.items() if reason}
 
@@ -72,8 +72,8 @@ def _reason(column: Column, n_rows: int, has_header: bool) -> str | None:
     if unnamed and 2 * n_filled < n_rows:
         return "unnamed and mostly empty"
     if (unnamed and column.index == 0) or INDEX_NAME.fullmatch(column.heading):
-        return "row counter" if column.is_integer else "index"
-    if column.count(NUMBERS) == column.count({Kind.WHOLE, Kind.CODE}):
+        return "row counter" if column.is_integer else "unnamed index"
+    if column.count(NUMBERS) == column.count(INTEGERS):
         if DATE_NAME.fullmatch(column.heading):
             return "dates"
         if column.kinds[Kind.CODE] or IDENTIFIER_NAME.fullmatch(column.heading):
@@ -81,8 +81,14 @@ def _reason(column: Column, n_rows: int, has_header: bool) -> str | None:
     return None
 
 
-def _counts_rows(values: np.ndarray) -> bool:
+def _could_count_rows(values: np.ndarray, n_rows: int) -> bool:
+    """Whether these are different integers out of a run of `n_rows`."""
+    is_whole = np.isfinite(values).all() and (values == values.round()).all()
+    return bool(is_whole and np.ptp(values) < n_rows and len(np.unique(values)) == len(values))
+
+
+def _counts_rows(table: Table, name: str) -> bool:
     """Consecutive integers: in order, or in any order if there are too many for chance."""
-    if len(values) < 3 or np.ptp(values) != len(values) - 1:
-        return False
-    return bool((np.diff(np.sort(values) if len(values) >= 20 else values) == 1).all())
+    values = table.parse([table.columns[name]])[:, 0]
+    in_order = table.n_rows >= 20 or (table.n_rows >= 3 and (np.diff(values) == 1).all())
+    return bool(in_order) and _could_count_rows(values, table.n_rows)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS, Kind
+from bellmix.tables.grid import Grid
 
-# The kinds of cell that only this decimal mark explains, and those that it would be used in.
+# For each mark, the cells in which it must be the decimal mark, and those in which it may be.
 PROOF = {".": Kind.POINT, ",": Kind.COMMA}
 UNSURE = {".": Kind.POINT_OR_GROUP, ",": Kind.COMMA_OR_GROUP}
 TYPE_KINDS = {
@@ -66,15 +67,18 @@ class Column:
         return set(self.kinds) & {*WORDS, Kind.INFINITE, *rivals}
 
 
-def settle_decimals(columns: list[Column], given: str | None, delimiter: str | None) -> None:
+def settle_decimals(columns: list[Column], given: str | None, grid: Grid) -> None:
     """Give each column its decimal mark: the user's, else its own, else its neighbours'."""
-    proven = {column.proven_decimal for column in columns if not column.typed_kind} - {None}
-    shared = next(iter(proven)) if len(proven) == 1 else None
+    textual = []
     for column in columns:
+        if column.typed_kind or column.index in grid.point_columns:
+            column.decimal = "."
+        else:
+            textual.append(column)
+    proven = {column.proven_decimal for column in textual} - {None}
+    shared = proven.pop() if len(proven) == 1 else None
+    for column in textual:
         unsure = {mark for mark, kind in UNSURE.items() if column.kinds[kind]}
         # Files with semicolons come from the countries where 1.234 is above a thousand.
-        is_plain = not unsure or (unsure == {"."} and delimiter != ";")
-        if column.typed_kind or (delimiter is None and unsure == {"."} and not column.units - {""}):
-            column.decimal = (None if column.typed_kind else column.proven_decimal) or "."
-        else:
-            column.decimal = given or column.proven_decimal or shared or ("." if is_plain else None)
+        is_plain = not unsure or (unsure == {"."} and grid.delimiter != ";")
+        column.decimal = given or column.proven_decimal or shared or ("." if is_plain else None)

@@ -1,6 +1,6 @@
 """What every format's loader returns."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,7 @@ class Grid:
     delimiter: str | None = None
     field_counts: Sequence[int] = ()  # of the first records, before short ones were padded
     typed_rows: list[list[Any]] | None = None  # a sheet's cells with their own types
+    point_columns: Container[int] = ()  # those with fractions that we turned into text
     notes: list[str] = field(default_factory=list)
 
     def place(self, record: int) -> str:

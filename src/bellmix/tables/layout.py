@@ -1,56 +1,28 @@
 """Finding the table among a file's records: titles, header, data and footer."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from bellmix.core.errors import InputError
-from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS, Kind, split_kind
+from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS
 from bellmix.tables.database import Database
-from bellmix.tables.grid import SAMPLE_ROWS, Grid, column_list
+from bellmix.tables.grid import SAMPLE_ROWS, Grid
+from bellmix.tables.rows import Row, filled_records, sample_rows
 
 SAMPLE_CELLS = 20_000
-TOTAL = re.compile(
-    r"((grand |sub)?totals?|totale|sum|summe|gesamt|mean|average|median|итого|合计|合計)\W*", re.I
-)
-REMARK = re.compile(r"[#*`(©]|[^\W\d][\w ]*:(\s|$)")
-
-
-@dataclass(frozen=True)
-class Row:
-    record: int
-    cells: list[str]
-    kinds: list[Kind]
-    after_gap: bool
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    def count(self, kinds: frozenset[Kind], columns: Iterable[int]) -> int:
-        return sum(self.kinds[column] in kinds for column in columns)
 
 
 class Layout:
     """`header` is the row of names, if any, and `records` are the rows of data."""
 
     def __init__(self, database: Database, grid: Grid, header_row: int | None) -> None:
-        self._database, self._grid = database, grid
-        blank = database.array(f"""
-            SELECT rowid FROM grid WHERE CASE WHEN c0 >= '!' THEN false
-            ELSE trim(concat({column_list(grid.width)}), ' ' || chr(9) || chr(26)) = '' END
-        """)
-        records = np.delete(np.arange(len(grid.lines)), blank)
-        if not len(records):
-            raise InputError("The file is empty.")
-        self._filled_records = records
+        self._grid = grid
+        records = filled_records(database, grid)
         size = int(np.clip(SAMPLE_CELLS // grid.width, 20, SAMPLE_ROWS))
         start = np.searchsorted(records, bisect_left(grid.lines, header_row or 0))
-        head, tail = self._sample(records[start : start + size], records[-size:])
+        head, tail = sample_rows(database, grid, records, slice(start, start + size), size)
         if header_row and not (head and grid.lines[head[0].record] == header_row):
             raise InputError(f"--header-row names {grid.line_word} {header_row}, which is empty.")
         body = head[len(head) // 3 :]
@@ -78,22 +50,6 @@ class Layout:
         self.records = records[(records >= first) & (records < end)]
         if len(self.records) and (gaps := int(np.ptp(self.records)) + 1 - len(self.records)):
             grid.notes.append(f"Skipped {gaps:,} empty {grid.line_word}(s) within the table.")
-
-    def _sample(self, *groups: np.ndarray) -> list[list[Row]]:
-        wanted = np.union1d(*groups).tolist()
-        grid, rows = self._grid, {}
-        found = self._database.run(f"""
-            SELECT coalesce(stripped(cell), ''), cell_kind(cell) FROM (
-                SELECT unnest([{column_list(grid.width)}]) AS cell
-                FROM grid WHERE list_contains({wanted}, rowid))
-        """)
-        positions = np.searchsorted(self._filled_records, wanted)
-        for index, (record, position) in enumerate(zip(wanted, positions, strict=True)):
-            cells, labels = zip(*found[index * grid.width : (index + 1) * grid.width], strict=True)
-            previous = self._filled_records[max(position - 1, 0)]
-            after_gap = grid.lines[record] - grid.lines[previous] > 1
-            rows[record] = Row(record, list(cells), [split_kind(k)[0] for k in labels], after_gap)
-        return [[rows[record] for record in group] for group in groups]
 
     def _is_wordy(self, row: Row) -> bool:
         return row.count(WORDS, self._numeric) > row.count(NUMBERS, self._numeric)
@@ -127,14 +83,14 @@ class Layout:
         if candidates := [row for row in above if self._names_most(row)]:
             fullest = max(len(row.filled) for row in candidates)
             *rivals, header = [row for row in candidates if len(row.filled) == fullest]
-            if rivals := [row for row in rivals if not REMARK.match(row.filled[0])]:
+            if rivals := [row for row in rivals if not row.is_comment]:
                 raise self._unclear(rivals[0], header)
             return header.record, header
-        titles = [row for row in above if row.count(WORDS, self._numeric) or _is_remark(row)]
+        titles = [row for row in above if row.count(WORDS, self._numeric) or row.is_remark]
         data = rows[rows.index(titles[-1]) + 1 :] if titles else rows
         if self._has_numbered_names(data):
             return data[0].record, data[0]
-        if titles and not (data and (data[0].after_gap or _is_remark(titles[-1]))):
+        if titles and not (data and (data[0].after_gap or titles[-1].is_remark)):
             raise self._unclear(titles[-1])
         self._grid.notes.append("Found no header. If there is one, pass --header-row.")
         return data[0].record, None
@@ -143,7 +99,7 @@ class Layout:
         """Whether the first row is pandas' 0, 1, 2. Years or wavelengths there are unclear."""
         if len(rows) < 2:
             return False
-        first, second = (_plain_numbers(row) for row in rows[:2])
+        first, second = (row.plain_numbers for row in rows[:2])
         fractional = any(row.count(NUMBERS - INTEGERS, self._numeric) for row in rows[1:])
         whole = not rows[0].count(NUMBERS - INTEGERS, self._numeric)
         if len(first) > 1 and first == list(range(len(first))) and whole and fractional:
@@ -157,7 +113,7 @@ class Layout:
         return False
 
     def _unclear(self, *rows: Row) -> InputError:
-        shown = " or ".join(f"{self._grid.place(row.record)} ({_preview(row)})" for row in rows)
+        shown = " or ".join(f"{self._grid.place(row.record)} ({row.preview})" for row in rows)
         return InputError(
             f"It is unclear whether {shown} holds the column names. Pass --header-row with the "
             f"number of the {self._grid.line_word} that does, or 0 if none does. "
@@ -167,46 +123,26 @@ class Layout:
     def _find_end(self, rows: list[Row]) -> int:
         """The record at which totals and footnotes start."""
         end = len(self._grid.lines)
-        pending = False
         for index in range(len(rows) - 1, 0, -1):
             row = rows[index]
-            if not row.filled:
-                continue
-            label = row.filled[0]
-            is_total = TOTAL.fullmatch(label) and all(label not in r.cells for r in rows[:index])
-            has_numbers = row.count(NUMBERS, self._numeric) > 0
-            is_set_off = row.after_gap and any(kind in WORDS for kind in row.kinds)
-            if is_total or (not has_numbers and (_is_remark(row) or is_set_off)):
-                end, pending = row.record, False
-            elif has_numbers or (pending and end < len(self._grid.lines)):
+            # A label that recurs is a category, such as the rating "average".
+            if row.is_total and not any(row.filled[0] in other.cells for other in rows[:index]):
+                end = row.record
+            elif row.count(NUMBERS, self._numeric):
                 break
-            else:
-                pending = True
+            elif row.is_remark or (row.after_gap and not rows[index - 1].after_gap and row.is_text):
+                end = row.record
         return end
 
     def _note_skipped(self, what: str, records: np.ndarray, sample: list[Row]) -> None:
         if len(records):
             grid = self._grid
             last = f" to {grid.lines[records[-1]]}" if len(records) > 1 else ""
-            shown = "".join(f": {_preview(row)}" for row in sample if row.record == records[0])
+            shown = "".join(f": {row.preview}" for row in sample if row.record == records[0])
             grid.notes.append(f"Skipped {grid.place(records[0])}{last} ({what}){shown}.")
-
-
-def _is_remark(row: Row) -> bool:
-    filled = row.filled or [""]
-    return bool(REMARK.match(filled[0])) or (len(filled) == 1 and filled[0].count(" ") > 1)
-
-
-def _plain_numbers(row: Row) -> list[float]:
-    return [float(cell) for cell in row.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
 
 
 def _is_even_series(values: list[float]) -> bool:
     steps = {round(later - earlier, 6) for earlier, later in pairwise(values)}
-    is_years = len(values) > 1 and all(value in range(1900, 2100) for value in values)
+    is_years = len(values) > 1 and all(1900 <= value < 2100 and not value % 1 for value in values)
     return 0 not in steps and (is_years or (len(values) > 2 and len(steps) == 1))
-
-
-def _preview(row: Row) -> str:
-    text = ", ".join(row.filled)
-    return repr(text if len(text) <= 50 else text[:47] + "...")

@@ -91,8 +91,10 @@ class Table:
             )
         return values
 
-    def parse(self, columns: Sequence[Column]) -> np.ndarray:
-        """Like `numbers`, without its checks."""
+    def parse(self, columns: Sequence[Column], limit: int | None = None) -> np.ndarray:
+        """Like `numbers`, without its checks, for the first `limit` rows."""
+        n_rows = min(limit or self.n_rows, self.n_rows)
+        source = f"(FROM grid LIMIT {limit}) AS grid" if limit else "grid"
         groups: dict[str, dict[int, str]] = {}
         for position, column in enumerate(columns):
             # DuckDB rounds text correctly, but not every DECIMAL.
@@ -101,13 +103,13 @@ class Table:
             else:
                 macro = NUMBER_MACROS[column.decimal or "."]
                 groups.setdefault(macro, {})[position] = column.text_sql
-        values = np.empty((self.n_rows, len(columns)))
+        values = np.empty((n_rows, len(columns)))
         for macro, cells in groups.items():
             # One long column needs one copy of the macro, however wide the table is.
             block = self.database.array(f"""
                 SELECT coalesce({macro}(cell), 'nan'::DOUBLE)
-                FROM (SELECT unnest([{", ".join(cells.values())}]) AS cell FROM grid)
-            """).reshape(self.n_rows, len(cells))
+                FROM (SELECT unnest([{", ".join(cells.values())}]) AS cell FROM {source})
+            """).reshape(n_rows, len(cells))
             if len(groups) == 1:
                 return block
             values[:, list(cells)] = block
@@ -117,14 +119,14 @@ class Table:
         """Count the kinds of cell in every column, over all rows, since a sample misses some."""
         columns = list(self.columns.values())
         if typed := [column for column in columns if column.typed_kind]:
-            counts = ", ".join(f"count({column.sql})" for column in typed)
+            counts = ", ".join(_count_filled(column) for column in typed)
             [found] = self.database.run(f"SELECT {counts} FROM grid")
             for column, count in zip(typed, found, strict=True):
                 column.kinds[column.typed_kind or Kind.TEXT] = count
         if texts := [column for column in columns if not column.typed_kind]:
             for position, label, count in self.database.run(f"""
                 SELECT position, cell_kind(cell) AS kind, count(*) FROM (
-                    SELECT unnest({list(range(len(texts)))}) AS position,
+                    SELECT unnest(range({len(texts)})) AS position,
                            unnest([{", ".join(column.text_sql for column in texts)}]) AS cell
                     FROM grid)
                 GROUP BY position, kind
@@ -133,7 +135,7 @@ class Table:
                 texts[position].kinds[kind] += count
                 if kind in NUMBERS:
                     texts[position].units.add(unit)
-        settle_decimals(columns, self._options.decimal, self.grid.delimiter)
+        settle_decimals(columns, self._options.decimal, self.grid)
 
     def _check_cells(self, name: str) -> None:
         column = self.column(name)
@@ -160,6 +162,11 @@ class Table:
         else:
             problem = f"does not have the decimal mark {column.decimal!r} (see --decimal)"
         raise InputError(f"Column {name!r}, {self.grid.place(record)}: {cell[:60]!r} {problem}.")
+
+
+def _count_filled(column: Column) -> str:
+    is_float = column.sql_type in ("FLOAT", "DOUBLE")
+    return f"count(nullif({column.sql}, 'nan'))" if is_float else f"count({column.sql})"
 
 
 def _ends_in_sums(values: np.ndarray) -> bool:

@@ -31,13 +31,14 @@ def load_workbook(database: Database, content: bytes, wanted: str | None) -> Gri
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
         if wanted is None:
-            shown = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
-            sheet = next((s for s in map(book.get_sheet_by_name, shown) if s.height), None)
+            tabs = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         else:
-            sheet = book.get_sheet_by_name(_sheet_name(names, str(wanted)))
+            tabs = [_sheet_name(names, str(wanted))]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in tabs)
+        sheet = next((sheet for sheet in sheets if sheet.height), None)
     except CalamineError as error:
         raise InputError(f"The workbook cannot be read: {error}") from error
-    if sheet is None or not sheet.height:
+    if sheet is None:
         raise InputError(f"The sheet is empty. Pass --sheet with one of: {', '.join(names)}.")
     rows = [
         [cell.value if isinstance(cell, CellError) else cell for cell in row]
@@ -48,6 +49,9 @@ def load_workbook(database: Database, content: bytes, wanted: str | None) -> Gri
     database.register("sheet", list(texts.T))
     database.run(f"CREATE TABLE grid AS SELECT {column_list(width)} FROM sheet")
     grid = Grid(width, range(1, len(rows) + 1), typed_rows=rows)
+    grid.point_columns = {
+        index for row in rows for index, cell in enumerate(row) if type(cell) is float and cell % 1
+    }
     if wanted is None and len(names) > 1:
         grid.notes.append(f"Read sheet {sheet.name!r}. --sheet chooses among: {', '.join(names)}.")
     return grid

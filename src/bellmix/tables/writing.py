@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bellmix.core.atomic import replacing
-from bellmix.tables.cells import FORMULA_START, WORDS, Kind
+from bellmix.tables.cells import FORMULA_START, Kind
 from bellmix.tables.column import Column
 from bellmix.tables.database import Database, identifier, literal
 from bellmix.tables.destinations import reporting_failure, table_suffix
@@ -84,23 +84,29 @@ class _Output:
         """Follow the input's semicolons and decimal commas, so that one convention holds."""
         semicolons = self.table is not None and self.table.grid.delimiter == ";"
         delimiter = "\t" if ".tsv" in suffix else ";" if semicolons else ","
-        added = self.added
+        cells, added = [_defused(column) for column in self.columns], self.added
         if {column.decimal for column in self.columns if column.is_numeric} == {","}:
             added = [f"replace({cell}::VARCHAR, '.', ',')" for cell in added]
+        elif self.table and self.table.grid.typed_rows:
+            # A sheet may hold "2,5" as text beside real numbers, which are written with a point.
+            pairs = zip(self.columns, cells, strict=True)
+            cells = [_typed(c) if c.decimal == "," and _is_lossless(c) else sql for c, sql in pairs]
         header = io.StringIO()
         csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
             "'" + name if re.match(FORMULA_START, name) else name for name in self.headings
         )
         # DuckDB's own header would rename empty and repeated names.
         self.database.run(f"""
-            COPY ({self._select([*map(_defused, self.columns), *added])}) TO {literal(path)} (
+            COPY ({self._select([*cells, *added])}) TO {literal(path)} (
                 FORMAT csv, DELIMITER '{delimiter}', USE_TMP_FILE false, HEADER false,
                 PREFIX {literal(header.getvalue())}, SUFFIX '\n',
                 COMPRESSION {"gzip" if suffix.endswith(".gz") else "none"})
         """)
 
     def write_parquet(self, path: Path) -> None:
-        cells = zip([*map(_typed, self.columns), *self.added], self.names, strict=True)
+        has_types = self.table is not None and self.table.grid.headings is not None
+        own = [column.sql if has_types else _typed(column) for column in self.columns]
+        cells = zip([*own, *self.added], self.names, strict=True)
         query = self._select([f"{cell} AS {identifier(name)}" for cell, name in cells])
         self.database.run(f"COPY ({query}) TO {literal(path)} (FORMAT parquet, USE_TMP_FILE false)")
 
@@ -127,10 +133,14 @@ def _defused(column: Column) -> str:
     return f"CASE WHEN cell_kind({text}) = '{Kind.FORMULA}' THEN '''' || {text} ELSE {text} END"
 
 
+def _is_lossless(column: Column) -> bool:
+    """Whether a column of text says nothing that its numbers would not."""
+    extras = column.kinds[Kind.CODE] or column.units - {""} or column.unreadable_kinds
+    return column.sql_type == "VARCHAR" and column.is_numeric and not extras
+
+
 def _typed(column: Column) -> str:
-    """Numbers that were read from text as numbers, unless that would lose something."""
-    loses = column.count({*WORDS, Kind.CODE}) or column.units - {""} or column.unreadable_kinds
-    if column.sql_type != "VARCHAR" or loses or not column.is_numeric:
+    if not _is_lossless(column):
         return column.sql
     if column.is_integer:
         return f"TRY_CAST(point_number({column.sql}) AS BIGINT)"
