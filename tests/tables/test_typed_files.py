@@ -60,6 +60,11 @@ def test_choosing_a_sheet(columns_of, sheet, message):
         columns_of(BOOK, "a.xlsx", sheet=sheet)
 
 
+def test_a_cover_sheet_points_to_the_others(columns_of):
+    with pytest.raises(InputError, match="--sheet chooses among: Sheet, Cover, Data"):
+        columns_of(workbook(Cover=[["Survey"], ["by Ada"]], Data=[["x"], [1.5]]), "a.xlsx")
+
+
 def test_cells_of_a_sheet_keep_their_types(table_of, tmp_path):
     write_rows(tmp_path / "out.xlsx", table_of(BOOK, "a.xlsx"), {"k": np.array([3, 1, 2])})
     rows = list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)

@@ -44,10 +44,11 @@ def choose_columns(
         raise InputError("--exclude leaves no columns.")
     if not names:
         reasons = ", ".join(f"{name[:60]!r} ({why})" for name, why in list(left_out.items())[:20])
-        raise InputError(
+        problem = (
             f"No column holds measurements: {reasons}. Name some with --columns or, "
             "if the file was misread, pass --delimiter or --header-row."
         )
+        raise InputError(" ".join([problem, *table.notes]))
     return ColumnChoice(tuple(names), left_out)
 
 

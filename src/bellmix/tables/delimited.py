@@ -95,9 +95,9 @@ def _has_decimal_commas_only(head: list[str], options: ReadOptions) -> bool:
     above = head[: head.index(numbers[0])]
     if options.decimal is not None:
         return options.decimal == ","
-    if above:
+    if above and ", " not in above[-1]:  # "Weight, kg" could be one name or two
         return "," not in above[-1]
-    if others:
+    if others and not above:
         return False
     example = next(line.strip() for line in numbers if "," in line)
     raise InputError(

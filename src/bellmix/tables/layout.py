@@ -104,9 +104,11 @@ class Layout:
         whole = not rows[0].count(NUMBERS - INTEGERS, self._numeric)
         if len(first) > 1 and first == list(range(len(first))) and whole and fractional:
             return True
+        largest = max((value for row in rows[1:] for value in row.plain_numbers), default=np.inf)
         if (
             rows[0].count(WORDS, self._numeric)
             or (_is_even_series(first) and not _is_even_series(second))
+            or (len(first) > 2 and first == sorted(first) and first[0] > 2 * largest)
             or (rows[0].filled == ["0"] and fractional)
         ):
             raise self._unclear(rows[0])
@@ -117,7 +119,7 @@ class Layout:
         return InputError(
             f"It is unclear whether {shown} holds the column names. Pass --header-row with the "
             f"number of the {self._grid.line_word} that does, or 0 if none does. "
-            "If the cells are split wrongly, pass --delimiter."
+            "If a number is mistyped, correct it; if cells are split wrongly, pass --delimiter."
         )
 
     def _find_end(self, rows: list[Row]) -> int:
@@ -128,7 +130,7 @@ class Layout:
             # A label that recurs is a category, such as the rating "average".
             if row.is_total and not any(row.filled[0] in other.cells for other in rows[:index]):
                 end = row.record
-            elif row.count(NUMBERS, self._numeric):
+            elif row.count(NUMBERS, self._numeric) and not row.is_statistic:
                 break
             elif row.is_remark or (row.after_gap and not rows[index - 1].after_gap and row.is_text):
                 end = row.record

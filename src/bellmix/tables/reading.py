@@ -32,7 +32,7 @@ def read_table(path: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Tabl
     else:
         records, headings = np.arange(len(grid.lines)), dict(enumerate(grid.headings))
     if not len(records):
-        raise InputError("The file has no rows of data.")
+        raise InputError(" ".join(["The file has no rows of data.", *grid.notes]))
     return Table(database, grid, records, headings, options)
 
 

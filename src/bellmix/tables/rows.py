@@ -14,7 +14,11 @@ from bellmix.tables.grid import Grid, column_list
 TOTAL = re.compile(
     r"((grand |sub)?totals?|totale|sum|summe|gesamt|mean|average|median|итого|合计|合計)\W*", re.I
 )
-COMMENT = re.compile(r"[#*`(©]|[^\W\d][\w ]*:(\s|$)")
+# These count as footer only below a total, since Max may be a name.
+STATISTIC = re.compile(
+    r"(s\.?d|se|sem|std|st(d|andard)? ?dev\w*|var\w*|min\w*|max\w*|count|n)\W*", re.I
+)
+COMMENT = re.compile(r"[#*`(©]|sep=|[^\W\d][\w ]*:(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Row:
     @property
     def is_total(self) -> bool:
         return bool(TOTAL.fullmatch(self.filled[0]))
+
+    @property
+    def is_statistic(self) -> bool:
+        return bool(STATISTIC.fullmatch(self.filled[0]))
 
     @property
     def is_comment(self) -> bool:
