@@ -1,5 +1,30 @@
-"""The error that bad input raises."""
+"""The error that bad input raises, and checks of single options."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
     """Data, an option or a file that cannot be used. The message names the cause and the place."""
+
+
+def require_count(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def require_number(name: str, value: object, above: float | None = None) -> float:
+    """A finite number that is at least 0, or else greater than `above`."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (number >= 0 if above is None else number > above) or number == math.inf:
+        bound = "of at least 0" if above is None else f"above {above:g}"
+        raise InputError(f"{name} must be a finite number {bound}, not {value!r}")
+    return number
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value

@@ -1,0 +1,3 @@
+from bellmix.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Judging fits: selection, findings, comparison with k-means and the bootstrap."""

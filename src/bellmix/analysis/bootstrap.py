@@ -1,0 +1,188 @@
+"""Standard errors and intervals, from refits to resampled rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bellmix.analysis.fit import mixture_of
+from bellmix.analysis.holdout import are_counts
+from bellmix.analysis.resumption import Resumable
+from bellmix.core import text
+from bellmix.core.arrays import Floats
+from bellmix.core.errors import InputError, require_count, require_number
+from bellmix.core.statistics import as_full
+from bellmix.data.rows import Rows
+from bellmix.data.source import Source
+from bellmix.fitting.convergence import converge
+from bellmix.mixture import Mixture, description, univariate
+
+
+class Interval(NamedTuple):
+    """Arrays in the shape of the parameter. `low` and `high` are percentiles of the refits."""
+
+    estimate: Floats
+    standard_error: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """`thresholds` is None unless the mixture has one column."""
+
+    weights: Interval
+    means: Interval
+    covariances: Interval
+    thresholds: Interval | None
+    n_resamples: int
+    confidence: float
+    columns: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        intervals = {
+            name: value for name, value in vars(self).items() if isinstance(value, Interval)
+        }
+        return {"n_resamples": self.n_resamples, "confidence": self.confidence} | {
+            name: {
+                key: np.where(np.isfinite(v), v, None).tolist()
+                for key, v in interval._asdict().items()
+            }  # type: ignore[call-overload]
+            for name, interval in intervals.items()
+        }
+
+    def cells(self) -> list[list[str]]:
+        """Weights, means, variances and thresholds; `covariances` has the rest."""
+        entries: list[tuple[str, Interval, Any]] = []
+        for k in range(len(self.weights.estimate)):
+            entries.append((f"weight {k}", self.weights, k))
+            entries += [
+                (f"mean {k}, {name}", self.means, (k, j)) for j, name in enumerate(self.columns)
+            ]
+            entries += [
+                (f"variance {k}, {name}", self.covariances, (k, j, j))
+                for j, name in enumerate(self.columns)
+            ]
+        if self.thresholds:
+            entries += [
+                (f"threshold {n + 1}", self.thresholds, n)
+                for n in range(len(self.thresholds.estimate))
+            ]
+        level = f"{100 * self.confidence:g}%"
+        rows = [["parameter", "estimate", "standard error", f"{level} from", "to"]]
+        for name, interval, place in entries:
+            estimate, error, low, high = (float(values[place]) for values in interval)
+            ends = [
+                text.number(value, error if error > 0 else None) for value in (estimate, low, high)
+            ]
+            rows.append([name, ends[0], text.number(error, digits=2), *ends[1:]])
+        return rows
+
+    def __repr__(self) -> str:
+        return f"Bootstrap of {self.n_resamples} refits:\n{text.table(self.cells())}"
+
+
+def bootstrap(
+    state: Resumable,
+    source: Source,
+    n_resamples: int,
+    confidence: float,
+    random: np.random.RandomState,
+) -> Bootstrap:
+    """Each refit starts from the fit, and reweights the rows as a draw with replacement would."""
+    n_resamples, mixture = require_count("n_resamples", n_resamples, 2), state.result.mixture
+    if require_number("confidence", confidence, above=0) >= 1:
+        raise InputError(f"confidence is a share below 1, such as 0.95, not {confidence!r}")
+    rows = source.pool()
+    if rows.n_weighted < source.n_weighted:
+        raise InputError("the bootstrap needs rows that are in memory")
+    generator, refits = np.random.default_rng(random.randint(1 << 31)), []
+    for _ in range(n_resamples):
+        em = state.em_on(replace(rows, weights=_resampled_weights(rows, generator)))
+        fit = converge(em, em.evaluate(state.fit.parameters), precision=1e-3)
+        if fit.objectives[0] > -np.inf:
+            refits.append(_matched(mixture_of(em, fit.parameters, mixture.noise), mixture))
+    if len(refits) < n_resamples / 2:
+        raise InputError(
+            'most refits collapsed to a singular covariance; leave reg_covar at "auto"'
+        )
+
+    def interval(estimate: Floats, draws: Any) -> Interval:
+        draws = np.ma.masked_invalid(draws)
+        tails = 50 * np.array([1 - confidence, 1 + confidence])
+        # These plotting positions cover at the stated rate even with few refits.
+        percentile = np.nanpercentile if draws.mask.any() else np.percentile
+        ends = (
+            percentile(draws.data, tails, axis=0, method="weibull")
+            if draws.size
+            else np.empty((2, 0))
+        )
+        return Interval(estimate, np.ma.filled(draws.std(axis=0, ddof=1), np.nan), *ends)
+
+    weights, means, matrices = (
+        np.array(part)
+        for part in zip(*((m.weights, m.means, m.matrices) for m in refits), strict=True)
+    )
+    thresholds = None
+    if mixture.n_features == 1:
+        found = mixture.thresholds()
+        thresholds = interval(found, [_nearest_thresholds(mixture, refit) for refit in refits])
+    covariances = Interval(*map(as_full, interval(mixture.matrices, matrices)))
+    return Bootstrap(
+        interval(mixture.weights, weights),
+        interval(mixture.means, means),
+        covariances,
+        thresholds,
+        len(refits),
+        confidence,
+        description.column_names(mixture),
+    )
+
+
+def _resampled_weights(rows: Rows, generator: np.random.Generator) -> Floats:
+    """Weights are frequencies, so each of a row's observations is drawn on its own."""
+    if rows.weights is None:
+        return (
+            np.bincount(generator.integers(rows.n_rows, size=rows.n_rows), minlength=rows.n_rows)
+            * 1.0
+        )
+    if are_counts(rows):
+        return generator.multinomial(int(rows.total_weight), rows.weights / rows.total_weight) * 1.0
+    # Fractional weights get the Bayesian bootstrap, with mere proportions scaled up to the rows.
+    draws = generator.gamma(rows.weights * max(1, rows.n_weighted / rows.total_weight))
+    return draws * (rows.total_weight / draws.sum())
+
+
+def _matched(refit: Mixture, original: Mixture) -> Mixture:
+    """With its components in the order of the original's nearest ones."""
+    from scipy.optimize import linear_sum_assignment
+
+    sums = original.variances[:, None] + refit.variances
+    gaps = (original.means[:, None] - refit.means) ** 2 / (2 * sums)
+    # Twice the Bhattacharyya distance, column by column.
+    costs = (
+        gaps
+        + np.log(sums / 2)
+        - (np.log(original.variances)[:, None] + np.log(refit.variances)) / 2
+    )
+    order = linear_sum_assignment(costs.sum(axis=2))[1]
+    if (np.diff(order) == 1).all():
+        return refit
+    return refit.replace(
+        weights=refit.weights[order], means=refit.means[order], covariances=refit.covariances[order]
+    )
+
+
+def _nearest_thresholds(original: Mixture, refit: Mixture) -> list[float]:
+    """For each threshold, the refit's between the same two components, or NaN if it has none."""
+    own, others = (
+        univariate.boundaries(univariate.line_of(m, "thresholds")) for m in (original, refit)
+    )
+    return [
+        min(
+            (other.at for other in others if other[1:3] == boundary[1:3]),
+            key=lambda at: abs(at - boundary.at),
+            default=np.nan,
+        )
+        for boundary in own
+    ]

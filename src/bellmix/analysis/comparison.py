@@ -1,0 +1,201 @@
+"""A mixture and k-means on the same rows."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bellmix.analysis.agreement import adjusted_rand, cross_table
+from bellmix.analysis.fit import Job, mixture_of
+from bellmix.analysis.holdout import MAX_ROWS, folds, refit
+from bellmix.analysis.resumption import Resumable
+from bellmix.analysis.side_by_side import Comparison, Side
+from bellmix.analysis.steps import em_steps, simple_start
+from bellmix.core.arrays import Floats, Ints
+from bellmix.core.batch import Layout
+from bellmix.core.errors import InputError, require_choice
+from bellmix.data.opening import open_source
+from bellmix.data.profile import profile_columns
+from bellmix.data.rows import Rows
+from bellmix.data.sampling import uniform_sample
+from bellmix.data.validation import Reading
+from bellmix.engine.passes import moments_of_groups, overall_moments, score_models
+from bellmix.engine.threads import count_threads
+from bellmix.fitting.kmeans import search_centres
+from bellmix.fitting.lloyd import run_lloyd
+from bellmix.fitting.settings import Settings
+from bellmix.mixture import Mixture
+
+SCALINGS = ("auto", "standard", "none")
+
+
+@dataclass(frozen=True)
+class _ScaledKMeans:
+    """k-means on (x - origin) / scales."""
+
+    origin: Floats
+    scales: Floats
+    # No variance is taken to be below this, in the scaled units.
+    least_variance: float
+
+    def scaled(self, rows: Rows) -> Rows:
+        return replace(rows, values=(rows.values - self.origin) / self.scales)
+
+    def run(self, rows: Rows, centres: Floats) -> tuple[Mixture, Ints, int]:
+        """Lloyd from centres in the data's units: as a mixture, with its labels and its steps."""
+        k, start = len(centres), (centres - self.origin) / self.scales
+        found = run_lloyd(self.scaled(rows), Layout([k]), start, 0, 300)
+        variance = max(
+            found.inertias[0] / (rows.total_weight * rows.n_columns), self.least_variance
+        )
+        variances = np.tile(variance * self.scales**2, (k, 1))
+        mixture = Mixture(
+            np.full(k, 1 / k), found.centres * self.scales + self.origin, variances, rows.names
+        )
+        return mixture, found.labels[0].astype(np.int64), int(found.steps[0])
+
+
+def compare_with_kmeans(
+    X: Any,
+    n_components: int,
+    *,
+    covariance_type: str = "full",
+    scale: str = "auto",
+    sample_weight: Any = None,
+    random_state: int | None = 0,
+) -> Comparison:
+    """Fit both with `n_components` groups, and say which suits the rows.
+
+    For k-means `scale` divides each column by its standard deviation ("standard"), leaves it
+    ("none"), or takes whichever of those fits better ("auto"). Rows with missing cells are left
+    out, since k-means cannot take them.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    require_choice("scale", scale, SCALINGS)
+    source = (
+        X if hasattr(X, "pool") else open_source(X, Reading(count_threads(None)), sample_weight)
+    )
+    rows, numbers = _complete_rows(source.pool())
+    random = np.random.RandomState(random_state)
+    started = time.perf_counter()
+    state = Resumable.of(Job(rows, Settings(n_components, covariance_type), random))
+    mixture, mixture_seconds = state.result.mixture, time.perf_counter() - started
+    k = mixture.n_components
+    scaling, method, kmeans, labels, seconds = _best_kmeans(rows, k, scale, random)
+
+    results = mixture.score_rows(rows, "labels")
+    order = linear_sum_assignment(
+        cross_table(results.labels, labels, rows.weights, k), maximize=True
+    )[1]
+    kmeans, labels = kmeans.replace(means=kmeans.means[order]), order.argsort()[labels]
+    table = cross_table(results.labels, labels, rows.weights, k)
+
+    sample = uniform_sample(rows, MAX_ROWS, random)
+    held_out, error = _held_out(state, rows, sample, method, kmeans, random)
+    start = simple_start(sample, k, random)
+    em_iterations = sum(
+        1 for _ in em_steps(sample, start, covariance_type=state.result.covariance_type, tol=1e-6)
+    )
+    confidence = mixture.responsibilities(sample).max(axis=1)
+
+    def squares(partition: Ints) -> float:
+        groups = moments_of_groups(rows, Layout([k]), partition[None], False)
+        return float(groups.sizes @ (groups.covariances[:, 0] / method.scales**2).sum(axis=1))
+
+    return Comparison(
+        Side(
+            mixture,
+            results.labels,
+            state.result.n_parameters,
+            squares(results.labels),
+            state.result.log_likelihood,
+            held_out[0],
+            em_iterations,
+            mixture_seconds,
+        ),
+        Side(
+            kmeans,
+            labels,
+            kmeans.means.size,
+            squares(labels),
+            _log_likelihood(kmeans, rows),
+            held_out[1],
+            method.run(sample, start.means)[2],
+            seconds,
+        ),
+        state.result.covariance_type,
+        scaling,
+        method.scales,
+        adjusted_rand(table * max(1, rows.n_weighted / rows.total_weight)),
+        table,
+        numbers,
+        error,
+        float(np.average(confidence < 0.9, weights=sample.weights)),
+        source.n_rows,
+    )
+
+
+def _complete_rows(rows: Rows) -> tuple[Rows, Ints]:
+    rows, numbers = replace(rows, known=None, classes=None), np.arange(rows.n_rows)
+    if not rows.incomplete:
+        return rows, numbers
+    numbers = numbers[~np.isnan(rows.values).any(axis=1) & (rows.frequencies() > 0)]
+    if len(numbers) == 0:
+        raise InputError("every row has a missing cell, and k-means cannot take those")
+    return replace(rows.take(numbers), incomplete=False), numbers
+
+
+def _log_likelihood(mixture: Mixture, rows: Rows) -> float:
+    return float(score_models(rows, mixture.components)[0, 0])
+
+
+def _best_kmeans(
+    rows: Rows, k: int, scale: str, random: np.random.RandomState
+) -> tuple[str, _ScaledKMeans, Mixture, Ints, float]:
+    profile, deviations = (
+        profile_columns(rows, False),
+        np.sqrt(overall_moments(rows, False).covariances[0, 0]),
+    )
+    options = {
+        "none": np.ones(rows.n_columns),
+        "standard": np.where(profile.constant, 1, deviations),
+    }
+    tried = []
+    for name in options if scale == "auto" else [scale]:
+        started = time.perf_counter()
+        least = float((profile.floor.variances / options[name] ** 2).min())
+        method = _ScaledKMeans(profile.centres, options[name], least)
+        centres = search_centres(method.scaled(rows), k, random)[0] * method.scales + method.origin
+        kmeans, labels, _ = method.run(rows, centres)
+        tried.append((name, method, kmeans, labels, time.perf_counter() - started))
+    # A tie, as in one column, goes to the columns as they are.
+    return max(tried, key=lambda entry: _log_likelihood(entry[2], rows) + (entry[0] == "none"))
+
+
+def _held_out(
+    state: Resumable,
+    rows: Rows,
+    sample: Rows,
+    method: _ScaledKMeans,
+    kmeans: Mixture,
+    random: np.random.RandomState,
+) -> tuple[list[float], float]:
+    """Each method's mean log-density on held-out folds, and the standard error of the difference."""
+    em, densities, weights = state.em_on(rows), [], []
+    for train, test in folds(sample, random):
+        if 0 in (test.n_weighted, train.n_weighted):
+            continue
+        test = uniform_sample(test, test.n_rows, random)
+        models = (
+            mixture_of(em, refit(em, train, state.fit).parameters, None),
+            method.run(train, kmeans.means)[0],
+        )
+        densities.append([model.logpdf(test) for model in models])
+        weights.append(test.frequencies())
+    both, weight = np.concatenate(densities, axis=1), np.concatenate(weights)
+    means = np.average(both, axis=1, weights=weight)
+    variance = np.average((both[0] - both[1] - (means[0] - means[1])) ** 2, weights=weight)
+    n_observations = max(sample.total_weight, rows.n_weighted) * sample.n_rows / rows.n_weighted
+    return means.tolist(), float(np.sqrt(variance / n_observations))

@@ -1,0 +1,224 @@
+"""Reasons not to trust a fit, each with its evidence and its remedy."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bellmix.core.floors import Floor
+from bellmix.core.statistics import diagonals
+from bellmix.core.structures import STRUCTURES
+from bellmix.core.text import number, plural
+from bellmix.data.profile import Profile
+from bellmix.data.rows import column_label
+from bellmix.data.source import Source
+from bellmix.fitting.convergence import leap
+from bellmix.fitting.em import EM, Fits
+from bellmix.fitting.moves import cheapest_pairs, merge_costs, merge_pairs
+from bellmix.fitting.soundness import assess, observation_unit
+
+_FEW_VALUES = 10
+_MAX_PAIRED_COMPONENTS = 512
+
+
+class FitWarning(UserWarning):
+    """A fit has a serious finding."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`component` and `column` are numbers, or None where the finding is not about one."""
+
+    kind: str
+    component: int | None
+    message: str
+    column: int | None = None
+
+    @property
+    def serious(self) -> bool:
+        return self.kind in ("collapsed", "too_small", "not_converged", "small_weights")
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def examine(
+    em: EM, fit: Fits, profile: Profile, *, seen_once: bool, stepped: bool
+) -> list[Finding]:
+    """The findings for one model. `stepped` says whether EM was allowed to run at all."""
+    findings = [*_about_rows(em.rows, profile), *_about_components(em, fit, profile)]
+    if fit.remaining[0] == 0:
+        findings += _redundancies(em, fit, profile)
+    elif stepped:
+        message = (
+            f"EM did not converge in {plural(fit.steps[0], 'iteration')}, and may be well short of "
+            "its optimum. Raise max_iter or tol, or use fewer components."
+        )
+        findings.append(Finding("not_converged", None, message))
+    if seen_once:
+        message = (
+            "The search reached this optimum only once, so a better one may exist. "
+            "Compare other seeds, or use fewer components or a simpler covariance_type."
+        )
+        findings.append(Finding("seen_once", None, message))
+    return sorted(findings, key=lambda finding: not finding.serious)
+
+
+def _about_rows(rows: Source, profile: Profile) -> Iterator[Finding]:
+    if rows.total_weight < rows.n_weighted / 3:
+        yield Finding(
+            "small_weights",
+            None,
+            f"The sample weights sum to {number(rows.total_weight)} over "
+            f"{plural(rows.n_weighted, 'row')}. Weights are frequencies, so N_k and BIC count "
+            "only that many observations. Rescale them to sum to the number of observations.",
+        )
+    few = profile.n_values <= min(_FEW_VALUES, max(rows.total_weight, rows.n_weighted) / 4)
+    dependent = np.flatnonzero(profile.degenerate & ~profile.constant & ~few)
+    for j in np.flatnonzero(profile.constant | few).tolist():
+        name = _capital(column_label(rows.names, j))
+        if profile.constant[j]:
+            message = (
+                f"{name} is constant ({profile.centres[j]:.12g}) and tells nothing. Leave it out."
+            )
+            yield Finding("constant_column", None, message, j)
+        else:
+            message = (
+                f"{name} is discrete, with only {profile.n_values[j]:.0f} values, which a Gaussian "
+                "describes badly. Leave it out if it is a code or a category."
+            )
+            yield Finding("discrete_column", None, message, j)
+    if len(dependent):
+        cause = "is a linear combination of other columns, to within its rounding"
+        if rows.n_weighted <= rows.n_columns:
+            cause = f"follows from the others, as there are only {plural(rows.n_weighted, 'row')}"
+        yield Finding(
+            "floor",
+            None,
+            f"{_capital(_some_columns(rows, dependent))} {cause}. The floor holds up its variance and "
+            "sets part of the log-likelihood. Leave it out, or use diagonal covariances.",
+            int(dependent[0]),
+        )
+
+
+def _about_components(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
+    parameters, moments, rows = fit.parameters, fit.moments, em.rows
+    if em.has_prior:
+        return
+    ridge = None if isinstance(em.rule.guard, Floor) else em.rule.guard
+    if ridge is not None:
+        # Judge what the rows gave, without the ridge, by the floor that the default would set.
+        held = replace(em.rule, guard=profile.floor, exact=False).fit(
+            moments, parameters.structures, parameters.axes
+        )[1]
+        fit = fit.but(parameters=parameters.but(held=held))
+    small = assess(em, fit, profile).small
+    structure = STRUCTURES[parameters.structures[0]]
+    variances, own_variances = diagonals(parameters.covariances), diagonals(moments.covariances)
+    for k, size in enumerate(moments.sizes):
+        start = f"Component {k} (N_k = {number(size, digits=3)})"
+        held = np.flatnonzero(fit.parameters.held[k] & ~profile.degenerate)
+        flat = held[own_variances[k, held] < 0.3 * profile.floor.variances[held]]
+        if size < 1e-3 * observation_unit(em):
+            message = f"Component {k} is empty: the data has too few distinct groups. Use fewer components."
+            yield Finding("too_small", k, message)
+            continue
+        if len(flat):
+            value = number(moments.means[k, flat[0]], math.sqrt(variances[k, flat[0]]))
+            message = (
+                f"{start} collapsed on the value {value} of {_some_columns(rows, flat)}. Check those "
+                "rows for a repeated value, a code for missing or an outlier, or use fewer components."
+            )
+            yield Finding("collapsed", k, message, int(flat[0]))
+        elif len(held):
+            rounded = (
+                profile.floor.variances[held[0]] > 1e-9 * variances[k, held[0]]
+                and size > 2 * rows.n_columns
+            )
+            kind, what = (
+                ("floor", "is held up by the floor")
+                if rounded
+                else ("collapsed", "collapsed on a line or plane")
+            )
+            message = (
+                f"{start} {what}: given the other columns, {_some_columns(rows, held)} varies by less "
+                f"than {number(math.sqrt(profile.floor.variances[held[0]]), digits=2)}, the least that "
+                "the data can resolve. Use fewer components or a simpler covariance_type."
+            )
+            yield Finding(kind, k, message, int(held[0]))
+        elif (
+            ridge
+            and (share := ridge / variances[k].min()) > 0.1
+            and not profile.constant[variances[k].argmin()]
+        ):
+            j = int(variances[k].argmin())
+            message = (
+                f"{start} is held up by reg_covar, which is {share:.0%} of its variance in "
+                f'{column_label(rows.names, j)}. Lower reg_covar, or leave it at "auto".'
+            )
+            yield Finding("floor", k, message, j)
+        if small[k] and not (em.fixed and em.fixed.covariances and em.fixed.covariances.which[k]):
+            needed = structure.rows_needed(rows.n_columns)
+            evidence = (
+                f"it needs about {needed:g} rows"
+                if size < needed
+                else "its few rows are nearly aligned"
+            )
+            message = (
+                f"{start} is too small for its parameters: {evidence}. Treat its rows as outliers "
+                "(noise=True), or use fewer components or a simpler covariance_type."
+            )
+            yield Finding("too_small", k, message)
+
+
+def _redundancies(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
+    """Pairs whose merger loses no more likelihood than a split of one Gaussian gains by chance."""
+    k, unit = fit.layout.largest, observation_unit(em)
+    if (
+        em.has_prior
+        or em.fixed
+        or em.rows.pool().known is not None
+        or not 1 < k <= _MAX_PAIRED_COMPONENTS
+    ):
+        return
+    structure, d = STRUCTURES[fit.parameters.structures[0]], em.rows.n_columns
+    spared = sum(structure.count(k, d)) - sum(structure.count(k - 1, d))
+    chance = unit * min(1.5 * spared + 3, spared * math.log(em.rows.total_weight / unit) / 2)
+    left, right = cheapest_pairs(fit.moments, profile)
+    used = np.minimum(fit.moments.sizes[left], fit.moments.sizes[right]) >= 1e-3 * unit
+    overlapping = np.flatnonzero(used & (merge_costs(fit.moments, left, right, profile) < chance))[
+        :4
+    ]
+    if len(overlapping) == 0:
+        return
+    left, right = left[overlapping], right[overlapping]
+    quick = replace(em, rule=replace(em.rule, exact=False))
+    merged = quick.begin(
+        merge_pairs(fit.moments, left, right), fit.parameters.structures.repeat(len(left))
+    )
+    losses = fit.objectives[0] - merged.objectives
+    if len(unsure := np.flatnonzero((losses > chance) & (losses < 10 * chance))):
+        losses[unsure] = fit.objectives[0] - leap(quick, merged.take(unsure), 0).objectives
+    named: set[int] = set()
+    for place in losses.argsort()[: (losses < chance).sum()]:
+        larger, smaller = sorted(
+            (int(left[place]), int(right[place])), key=lambda c: -fit.moments.sizes[c]
+        )
+        if smaller not in named:
+            named.add(smaller)
+            message = (
+                f"Component {smaller} is redundant with component {larger}: merging them loses only "
+                f"{max(losses[place], 0):.1f} of log-likelihood and saves {spared} parameters. "
+                'Use fewer components, or n_components="auto".'
+            )
+            yield Finding("redundant", smaller, message)
+
+
+def _some_columns(rows: Source, columns: np.ndarray) -> str:
+    more = f" (and {plural(len(columns) - 1, 'other')})" if len(columns) > 1 else ""
+    return column_label(rows.names, int(columns[0])) + more
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]

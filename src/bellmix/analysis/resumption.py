@@ -1,0 +1,71 @@
+"""Going on from a finished fit with other rows: online steps, and the bootstrap's refits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bellmix.analysis.fit import Job, mixture_of
+from bellmix.analysis.result import MixtureFit
+from bellmix.core.batch import Layout
+from bellmix.core.covariances import CovarianceRule
+from bellmix.core.statistics import Moments
+from bellmix.data.rows import Rows
+from bellmix.data.source import Source
+from bellmix.fitting.constraints import Fixed
+from bellmix.fitting.em import EM, Fits
+from bellmix.fitting.online import step_size
+
+
+@dataclass(frozen=True)
+class Resumable:
+    """A result with what EM needs to go on from it. It holds none of the rows."""
+
+    result: MixtureFit
+    fit: Fits
+    rule: CovarianceRule
+    fixed: Fixed | None
+
+    @classmethod
+    def of(cls, job: Job) -> "Resumable":
+        fit, selection = job.run()
+        return cls(job.result(fit, selection), fit, job.em.rule, job.em.fixed)
+
+    def em_on(self, rows: Source) -> EM:
+        noise = self.result.mixture.noise
+        return EM(rows, self.rule, self.fixed, noise and noise.log_sides)
+
+    def stepped(self, batch: Rows, forgetting: float) -> "Resumable":
+        """Stepwise EM: blend the batch's moments into the running ones, then one M-step."""
+        before, old = self.result, self.fit.moments
+        # A column that was constant so far may vary from here on.
+        em = replace(self.em_on(batch), rule=replace(self.rule, varying=None))
+        seen = em.evaluate(self.fit.parameters.but(axes=None))
+        share = step_size(batch.total_weight, before.total_weight, forgetting)
+        old = old.but(sizes=old.sizes * ((1 - share) * batch.total_weight / before.total_weight))
+        pairs = Moments.join([old, seen.moments.but(sizes=seen.moments.sizes * share)])
+        k = old.layout.largest
+        blend = pairs.reordered(np.arange(2 * k).reshape(2, k).T.ravel()).merged(
+            Layout([2] * k), old.layout
+        )
+        parameters = em.maximise(blend, self.fit.parameters.structures)
+        total = before.total_weight + batch.total_weight
+        scale = total / batch.total_weight
+        mean = (1 - share) * before.log_likelihood / before.total_weight + share * seen.objectives[
+            0
+        ] / batch.total_weight
+        fit = seen.but(parameters=parameters, moments=blend.but(sizes=blend.sizes * scale))
+        result = replace(
+            before,
+            mixture=mixture_of(em, parameters, before.mixture.noise).replace(
+                columns=before.mixture.columns, component_names=before.mixture.component_names
+            ),
+            n_rows=before.n_rows + batch.n_rows,
+            total_weight=total,
+            log_likelihood=float(mean * total),
+            ambiguity=float(seen.ambiguities[0] * scale),
+            effective_sizes=fit.moments.sizes,
+            history=[float(mean)],
+            findings=[],
+            selection=None,
+        )
+        return replace(self, result=result, fit=fit)

@@ -1,0 +1,25 @@
+"""The `bellmix` command. Heavy libraries load inside the commands that need them."""
+
+import os
+import sys
+
+from bellmix.cli.app import app
+from bellmix.core.errors import InputError
+
+
+def main() -> None:
+    try:
+        app(prog_name="bellmix")
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except InputError as error:
+        sys.exit(f"bellmix: {error}")
+    except OSError as error:
+        sys.exit(
+            f"bellmix: {error.filename}: {error.strerror}"
+            if error.filename
+            else f"bellmix: {error}"
+        )
+    except MemoryError:
+        sys.exit("bellmix: out of memory; use fewer columns or components, or --covariance diag")

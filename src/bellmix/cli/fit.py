@@ -1,0 +1,200 @@
+"""`bellmix fit`."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from bellmix.cli import options
+from bellmix.cli.options import FileFormat, note, split_names
+from bellmix.core.errors import InputError
+
+if TYPE_CHECKING:
+    from bellmix.fitting.settings import Settings
+    from bellmix.tables import Table
+
+
+@options.reads_file
+def fit(
+    file: options.File,
+    *,
+    k: Annotated[
+        str | None, Option("-k", metavar="K", help="Components: 3, 1-9 or auto (the default).")
+    ] = None,
+    covariance: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="full, tied, diag, spherical, a code from EII to VVV, a list, or auto (the default).",
+        ),
+    ] = None,
+    criterion: Annotated[str, Option(metavar="NAME", help="bic, icl, aic or cv.")] = "bic",
+    columns: options.Columns = None,
+    exclude: options.Exclude = None,
+    weights: options.Weights = None,
+    labels: Annotated[
+        str | None, Option(metavar="COLUMN", help="Known groups; empty if unknown.")
+    ] = None,
+    noise: Annotated[bool, Option("--noise", help="Add a uniform component for outliers.")] = False,
+    start: Annotated[str | None, Option(metavar="FILE", help="A model file to start from.")] = None,
+    fixed: Annotated[
+        str | None,
+        Option(metavar="PARTS", help="What to hold at the start, such as weights,means:0,means:2."),
+    ] = None,
+    bootstrap: Annotated[
+        int | None, Option(min=2, metavar="N", help="Standard errors from N refits.")
+    ] = None,
+    model: Annotated[str | None, Option(metavar="FILE", help="Save the model as JSON.")] = None,
+    output: Annotated[
+        str | None,
+        Option(
+            metavar="FILE", help="Save the labelled rows as CSV, Parquet or xlsx; - prints them."
+        ),
+    ] = None,
+    report: Annotated[str | None, Option(metavar="FILE", help="Save an HTML report.")] = None,
+    checkpoint: Annotated[
+        str | None, Option(metavar="FILE", help="Save as the fit goes, and resume from it.")
+    ] = None,
+    as_json: options.Json = False,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    verbose: Annotated[
+        bool, Option("--verbose", "-v", help="Show each stage and iteration.")
+    ] = False,
+    file_format: FileFormat,
+) -> None:
+    """Fit a Gaussian mixture to a file, choosing whichever of -k and --covariance is not given.
+
+    \b
+    Example:
+      bellmix fit examples/penguins.csv -k 3 --exclude year --output rows.csv --report report.html
+    """
+    from dataclasses import replace
+
+    import numpy as np
+
+    from bellmix.analysis.fit import Job
+    from bellmix.analysis.resumption import Resumable
+    from bellmix.cli.checkpoint import Checkpoint
+    from bellmix.fitting.progress import Progress
+
+    if as_json and output == "-":
+        raise InputError("--json and --output - would both print; send the rows to a file")
+    settings = _settings(k, covariance, criterion, noise, start, fixed)
+    table = file_format.read(file)
+    _check_destinations(table, start, output, [model, report, checkpoint])
+    chosen = split_names(columns, table.names) or list(
+        getattr(settings.init_params, "columns", None) or ()
+    )
+    source = options.source_of(table, chosen, exclude, weights, labels, jobs)
+    saved = (
+        Checkpoint(checkpoint, source, [k, covariance, criterion, noise, fixed, seed])
+        if checkpoint
+        else None
+    )
+    if saved:
+        settings = saved.resumed(settings)
+    random = np.random.RandomState(seed)
+    state = Resumable.of(Job(source, settings, random, Progress(verbose, 1, saved and saved.save)))
+    result, intervals = state.result, None
+    if saved:
+        saved.save(result.mixture, result.covariance_type)
+    if bootstrap:
+        from bellmix.analysis.bootstrap import bootstrap as resample
+
+        intervals = resample(state, source, bootstrap, 0.95, random)
+        details = result.details() | {"bootstrap": intervals.as_json()}
+        result = replace(result, mixture=result.mixture.replace(details=details))
+
+    if model:
+        result.mixture.save(model)
+    if output:
+        from bellmix.cli.predict import write_labelled
+
+        write_labelled(output, table, source, result.mixture)
+    if report:
+        from bellmix.report import write_report
+
+        command = shlex.join(["bellmix", *sys.argv[1:]])
+        write_report(
+            report,
+            result,
+            source,
+            title=Path(file).name,
+            command=command,
+            bootstrap=intervals,
+            seed=seed,
+        )
+    if as_json:
+        options.print_json(result.as_json())
+    else:
+        print(
+            result.summary() + (f"\n\n{intervals}" if intervals else ""),
+            file=sys.stderr if output == "-" else sys.stdout,
+        )
+    if written := [path for path in (model, output, report) if path and path != "-"]:
+        note(f"Wrote {', '.join(written)}.")
+
+
+def _settings(
+    k: str | None,
+    covariance: str | None,
+    criterion: str,
+    noise: bool,
+    start: str | None,
+    fixed: str | None,
+) -> "Settings":
+    from bellmix.fitting.settings import Settings
+    from bellmix.mixture import Mixture
+
+    first = Mixture.load(start) if start else None
+    names = split_names(covariance) or ["auto"]
+    return Settings(
+        first.n_components if first and k is None else _counts(k or "auto"),
+        names[0] if len(names) == 1 else names,
+        criterion,
+        init_params=first or "auto",
+        fixed=_fixed(fixed),
+        noise=noise or bool(first and first.noise),
+    )
+
+
+def _counts(k: str) -> Any:
+    if found := re.fullmatch(r"(\d{1,9})-(\d{1,9})", k):
+        return range(int(found[1]), int(found[2]) + 1)
+    if re.fullmatch(r"\d{1,9}(,\d{1,9})*", k):
+        return [int(count) for count in k.split(",")] if "," in k else int(k)
+    if k != "auto":
+        raise InputError(f"-k takes a number, a range such as 1-9, or auto, not {k!r}")
+    return k
+
+
+def _fixed(listed: str | None) -> dict[str, Any]:
+    parts: dict[str, Any] = {}
+    for entry in split_names(listed):
+        name, _, component = entry.partition(":")
+        if component and not component.isdecimal():
+            raise InputError(f"--fixed takes parts such as means or means:0, not {entry!r}")
+        whole = not component or parts.get(name) is True
+        parts[name] = whole or [*parts.get(name, []), int(component)]
+    return parts
+
+
+def _check_destinations(
+    table: "Table", start: str | None, output: str | None, others: list[str | None]
+) -> None:
+    from bellmix.tables import check_destination, check_table_destination
+
+    inputs = [*table.paths, *filter(None, [start])]
+    if output:
+        check_table_destination(output, table, inputs)
+    for path in filter(None, others):
+        check_destination(path, inputs)
+    paths = [Path(path).resolve() for path in (output, *others) if path]
+    if len(set(paths)) < len(paths):
+        raise InputError(
+            "--output, --model, --report and --checkpoint each need a file of their own"
+        )

@@ -1,0 +1,129 @@
+"""Options that several commands share, and reading the file that they describe."""
+
+import inspect
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from bellmix.core.errors import InputError
+from bellmix.core.text import printable
+
+if TYPE_CHECKING:
+    from bellmix.data.source import Source
+    from bellmix.tables import Table
+
+File = Annotated[
+    str,
+    Argument(metavar="FILE", help="CSV, TSV, gzip, Parquet, xlsx or .npy; - is standard input."),
+]
+Model = Annotated[str, Argument(metavar="MODEL", help="A model file from `fit --model`.")]
+Columns = Annotated[
+    str | None, Option(metavar="A,B", help="The columns to use; by default the numeric ones.")
+]
+Exclude = Annotated[str | None, Option(metavar="A,B", help="Columns to leave out.")]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="A column of frequencies.")]
+Covariance = Annotated[
+    str, Option(metavar="NAME", help="full, tied, diag, spherical, or a code from EII to VVV.")
+]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Threads; by default all that are allowed.")]
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="Between cells; also tab or space.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark, . or ,")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8 or cp1252.")] = None
+    header_row: Annotated[int | None, Option(metavar="N", help="The header's line; 0 if none.")] = (
+        None
+    )
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Also means missing; repeatable.")
+    ] = None
+
+    def read(self, file: str) -> "Table":
+        from bellmix.tables import ReadOptions, read_table
+
+        table = read_table(
+            file, ReadOptions(**{name: v for name, v in vars(self).items() if v is not None})
+        )
+        for line in table.notes:
+            note(line)
+        return table
+
+
+def reads_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of the command's `file_format` as an option of its own."""
+    signature, names = inspect.signature(command), [field.name for field in fields(FileFormat)]
+
+    @wraps(command)
+    def gathered(**arguments: Any) -> None:
+        command(
+            file_format=FileFormat(**{name: arguments.pop(name) for name in names}), **arguments
+        )
+
+    own = [p for p in signature.parameters.values() if p.name != "file_format"]
+    added = [
+        p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(FileFormat).parameters.values()
+    ]
+    gathered.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {p.name: p.annotation for p in own + added}
+    return gathered
+
+
+def note(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def split_names(listed: str | None, known: tuple[str, ...] | None = None) -> list[str]:
+    """Names separated by commas; one that has a comma goes in double quotes, unless it is alone."""
+    import csv
+
+    if listed is None or listed in (known or ()):
+        return [listed] if listed else []
+    return [name.strip() for name in next(csv.reader([listed], skipinitialspace=True), [])]
+
+
+def parse_numbers(option: str, listed: str) -> list[float]:
+    try:
+        return [float(word) for word in listed.replace(";", " ").replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"{option} takes numbers separated by commas, not {listed!r}") from None
+
+
+def source_of(
+    table: "Table",
+    columns: list[str] | None,
+    exclude: str | None,
+    weights: str | None = None,
+    labels: str | None = None,
+    jobs: int | None = None,
+) -> "Source":
+    """The chosen columns' rows, with a note of the columns left out."""
+    from bellmix.data.files import TableRows
+    from bellmix.data.validation import Reading
+    from bellmix.engine.threads import count_threads
+    from bellmix.tables import choose_columns
+
+    left_out = [*split_names(exclude, table.names), *filter(None, (weights, labels))]
+    choice = choose_columns(table, columns or None, left_out)
+    if choice.left_out:
+        note(
+            "Left out: "
+            + "; ".join(f"{name} ({why})" for name, why in choice.left_out.items())
+            + "."
+        )
+    return TableRows(table, choice.names, Reading(count_threads(jobs)), weights, labels).source()

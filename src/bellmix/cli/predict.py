@@ -1,0 +1,127 @@
+"""`bellmix predict`, and the labelled rows that it shares with `fit`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from bellmix.cli import options
+from bellmix.core.errors import InputError
+
+if TYPE_CHECKING:
+    from bellmix.data.rows import Rows
+    from bellmix.mixture import Mixture
+    from bellmix.tables import Table
+
+_CHUNK_CELLS = 1 << 21
+
+
+@options.reads_file
+def predict(
+    model: options.Model,
+    file: options.File,
+    *,
+    output: Annotated[
+        str, Option(metavar="FILE", help="CSV, Parquet or xlsx; - prints CSV.")
+    ] = "-",
+    impute: Annotated[
+        bool,
+        Option(
+            "--impute",
+            help="Add the columns with their gaps filled in, even ones that the file lacks.",
+        ),
+    ] = False,
+    distances: Annotated[
+        bool, Option("--distances", help="Add the Mahalanobis distance to each component.")
+    ] = False,
+    jobs: options.Jobs = None,
+    file_format: options.FileFormat,
+) -> None:
+    """Label a file's rows with a saved model. Columns are matched by name.
+
+    \b
+    Example:
+      bellmix predict model.json new.csv --output rows.csv
+    """
+    from bellmix.mixture import Mixture
+    from bellmix.tables import check_table_destination
+
+    mixture, table = Mixture.load(model), file_format.read(file)
+    check_table_destination(output, table, [model, *table.paths])
+    present = [name for name in mixture.columns or () if name in table.names]
+    if mixture.columns and len(present) < (1 if impute else mixture.n_features):
+        absent = ", ".join(repr(name) for name in mixture.columns if name not in present)
+        raise InputError(
+            f"{file} lacks the model's columns {absent}; it has {', '.join(table.names)}"
+        )
+    source = options.source_of(table, present, None, jobs=jobs)
+    write_labelled(output, table, source, mixture, impute=impute, distances=distances)
+
+
+def write_labelled(
+    path: str,
+    table: "Table",
+    source: Any,
+    mixture: "Mixture",
+    *,
+    impute: bool = False,
+    distances: bool = False,
+) -> None:
+    """Write the table with each row's component, probabilities and log-density after it."""
+    from bellmix.data.rows import Rows
+    from bellmix.tables import write_rows
+
+    def runs() -> Iterator[dict[str, Any]]:
+        step = max(1, _CHUNK_CELLS // (mixture.n_components + mixture.n_features))
+        for chunk in [source] if isinstance(source, Rows) else source:
+            for start in range(0, chunk.n_rows, step):
+                rows = _widened(chunk.take(slice(start, start + step)), mixture)
+                yield _added_columns(rows, mixture, impute, distances)
+
+    for wanted, used in write_rows(path, table, runs()).items():
+        if wanted != used:
+            options.note(f"The file already has a column {wanted!r}, so the new one is {used!r}.")
+
+
+def _widened(rows: "Rows", mixture: "Mixture") -> "Rows":
+    """With the model's columns that the rows lack as missing cells."""
+    from dataclasses import replace
+
+    import numpy as np
+
+    if not mixture.columns or not rows.names or rows.names == mixture.columns:
+        return rows
+    values = np.full((rows.n_rows, mixture.n_features), np.nan)
+    values[:, [mixture.columns.index(name) for name in rows.names]] = rows.values
+    return replace(rows, values=values, names=mixture.columns, incomplete=True)
+
+
+def _added_columns(
+    rows: "Rows", mixture: "Mixture", impute: bool, distances: bool
+) -> dict[str, Any]:
+    import numpy as np
+
+    results = mixture.score_rows(rows, "labels", "responsibilities", "log_densities")
+    shares = results.responsibilities
+    added = component_columns(mixture, results.labels)
+    added["probability"] = shares[np.arange(rows.n_rows), results.labels]
+    names = [*range(mixture.n_components), "noise"]
+    added |= {f"responsibility_{k}": column for k, column in zip(names, shares.T, strict=False)}
+    added["log_density"] = results.log_densities
+    if distances:
+        added |= {f"distance_{k}": column for k, column in enumerate(mixture.mahalanobis(rows).T)}
+    if impute:
+        columns = zip(mixture.columns or rows.names or (), mixture.impute(rows).T, strict=True)
+        added |= {f"{name}_imputed": column for name, column in columns}
+    return added
+
+
+def component_columns(mixture: "Mixture", labels: Any) -> dict[str, Any]:
+    import numpy as np
+
+    if not mixture.component_names:
+        return {"component": labels}
+    return {
+        "component": labels,
+        "component_name": np.array([*mixture.component_names, "noise"], dtype=object)[labels],
+    }

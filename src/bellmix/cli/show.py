@@ -1,0 +1,119 @@
+"""`bellmix show` and `bellmix sample`: a saved model, whole, in part, or given some columns."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from bellmix.cli import options
+from bellmix.core import text
+from bellmix.core.errors import InputError
+
+if TYPE_CHECKING:
+    from bellmix.mixture import Mixture
+
+_CHUNK_CELLS = 1 << 21
+Given = Annotated[
+    list[str] | None, Option(metavar="COLUMN=VALUE", help="Condition on this; repeatable.")
+]
+Kept = Annotated[str | None, Option(metavar="A,B", help="Keep only these columns.")]
+
+
+def show(
+    model: options.Model,
+    given: Given = None,
+    columns: Kept = None,
+    cdf: Annotated[
+        str | None, Option(metavar="X,Y", help="For one column: the share below these.")
+    ] = None,
+    ppf: Annotated[
+        str | None, Option(metavar="P,Q", help="For one column: these quantiles.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe a saved model, or one of its marginal or conditional distributions.
+
+    \b
+    Example:
+      bellmix show model.json --given flipper_length_mm=210 --columns body_mass_g --ppf 0.05,0.95
+    """
+    from bellmix.mixture import description
+
+    mixture = _narrowed(model, given, columns)
+    asked = {}
+    for name, listed in ("cdf", cdf), ("ppf", ppf):
+        if listed:
+            points = options.parse_numbers(f"--{name}", listed)
+            asked[name] = list(zip(points, getattr(mixture, name)(points).tolist(), strict=True))
+    mean, covariance = mixture.mean(), mixture.covariance()
+    if as_json:
+        overall = {"mean": mean.tolist(), "covariance": covariance.tolist()}
+        options.print_json(description.as_json(mixture) | overall | asked)
+        return
+    overall_rows = [
+        [name, text.number(centre, spread), text.number(spread)]
+        for name, centre, spread in zip(
+            description.column_names(mixture), mean, covariance.diagonal() ** 0.5, strict=True
+        )
+    ]
+    lines = description.threshold_notes(mixture)
+    lines += [f"{name}({x:g}) = {y:.8g}" for name, pairs in asked.items() for x, y in pairs]
+    parts = [
+        description.component_table(mixture),
+        text.table([["overall", "mean", "standard deviation"], *overall_rows]),
+        "\n".join(lines),
+    ]
+    print("\n\n".join(filter(None, parts)))
+
+
+def sample(
+    model: options.Model,
+    n: Annotated[int, Option("-n", min=1, metavar="N", help="How many rows to draw.")] = 1000,
+    given: Given = None,
+    columns: Kept = None,
+    output: Annotated[
+        str, Option(metavar="FILE", help="CSV, Parquet or xlsx; - prints CSV.")
+    ] = "-",
+    seed: options.Seed = 0,
+) -> None:
+    """Draw rows from a saved model, each with the component that it came from.
+
+    \b
+    Example:
+      bellmix sample model.json -n 1000 --output draws.csv
+    """
+    import numpy as np
+
+    from bellmix.cli.predict import component_columns
+    from bellmix.mixture.description import column_names
+    from bellmix.tables import check_table_destination, write_rows
+
+    mixture, random = _narrowed(model, given, columns), np.random.default_rng(seed)
+    check_table_destination(output, None, [model])
+    names, step = column_names(mixture), _CHUNK_CELLS // mixture.n_features
+
+    def runs() -> Iterator[dict[str, Any]]:
+        for start in range(0, n, step):
+            draws, labels = mixture.sample(min(step, n - start), random, return_components=True)
+            added = dict(zip(names, draws.T, strict=True))
+            for name, values in component_columns(mixture, labels).items():
+                while name in added:
+                    name += "_"
+                added[name] = values
+            yield added
+
+    write_rows(output, None, runs())
+
+
+def _narrowed(model: str, given: list[str] | None, columns: str | None) -> "Mixture":
+    from bellmix.mixture import Mixture
+    from bellmix.mixture.description import column_names
+
+    mixture = Mixture.load(model)
+    mixture = mixture.replace(columns=column_names(mixture))
+    if given:
+        names, _, values = zip(*(entry.rpartition("=") for entry in given), strict=True)
+        if not all(names):
+            raise InputError("--given takes COLUMN=VALUE")
+        mixture = mixture.condition(names, options.parse_numbers("--given", " ".join(values)))
+    return mixture.marginal(options.split_names(columns, mixture.columns)) if columns else mixture

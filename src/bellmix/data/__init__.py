@@ -1,0 +1,1 @@
+"""Sources of rows: checking them, sampling them and measuring their columns."""

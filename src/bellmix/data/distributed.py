@@ -1,0 +1,136 @@
+"""Rows in a Dask array or frame. They stay on the workers; only statistics travel."""
+
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+from dask.base import is_dask_collection
+
+from bellmix.core.errors import InputError
+from bellmix.data.rows import Rows
+from bellmix.data.source import Part
+from bellmix.data.survey import Survey, Surveyed
+from bellmix.data.validation import Reading
+
+_FAN_IN = 8
+
+
+class DaskRows(Surveyed):
+    def __init__(self, data: Any, sample_weight: Any, labels: Any, reading: Reading) -> None:
+        if isinstance(data, dask.array.Array):
+            if data.ndim != 2:
+                raise InputError(
+                    f"expected a 2-D table of rows and columns, got shape {data.shape}"
+                )
+            data = data.rechunk({1: -1})
+            self.lengths, self.head = (
+                data.chunks[0],
+                reading.chunk(np.zeros((1, data.shape[1]), data.dtype)),
+            )
+        else:
+            self.lengths = (np.nan,) * data.npartitions
+            empty = data._meta.to_frame() if data.ndim == 1 else data._meta
+            self.head = reading.chunk(empty.reindex([0]).fillna(0))
+        blocks = [_blocks(data), *(self._beside(data, extra) for extra in (sample_weight, labels))]
+        check = dask.delayed(partial(_checked, reading), pure=False)
+        self._chunks = [check(n, *parts) for n, parts in enumerate(zip(*blocks, strict=True))]
+
+    @property
+    def n_columns(self) -> int:
+        return self.head.n_columns
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return self.head.names
+
+    def _beside(self, data: Any, extra: Any) -> list[Any]:
+        """Weights or labels, cut as the rows are."""
+        if extra is None:
+            return [None] * len(self.lengths)
+        if not is_dask_collection(extra) or isinstance(extra, dask.array.Array):
+            if np.isnan(self.lengths).any() and not np.isnan(np.shape(extra)).any():
+                lengths = dask.compute(*map(dask.delayed(len), _blocks(data)))
+            else:
+                lengths = self.lengths
+            if not np.isnan(lengths).any():
+                if np.shape(extra) != (sum(lengths),):
+                    raise InputError(
+                        f"there are {sum(lengths)} rows, but weights or labels of shape {np.shape(extra)}"
+                    )
+                extra = dask.array.asarray(extra).rechunk((tuple(lengths),))
+        if extra.npartitions != len(self.lengths):
+            raise InputError("weights and labels must be partitioned like the rows")
+        return _blocks(extra)
+
+    def reduce(
+        self, function: Callable[[Any], Part], combine: Callable[[Part, Part], Part]
+    ) -> Part:
+        # As one key, the function and its components are sent once and not once for each chunk.
+        shared = dask.delayed([function], traverse=False)
+        return _tree([dask.delayed(_apply)(shared, chunk) for chunk in self._chunks], combine)
+
+    def map(self, function: Callable[[Rows], Any], width: int | None, dtype: Any) -> Any:
+        """A lazy Dask array of per-row results, (n,) or (n, width)."""
+        tail = () if width is None else (width,)
+        shared, empty = dask.delayed([function], traverse=False), np.empty((0, *tail), dtype)
+        parts = [
+            dask.array.from_delayed(
+                dask.delayed(_apply)(shared, chunk, empty), (length, *tail), dtype
+            )
+            for chunk, length in zip(self._chunks, self.lengths, strict=True)
+        ]
+        return dask.array.concatenate(parts)
+
+    def _take_survey(self) -> Survey:
+        # A cluster keeps the checked chunks, and makes them again if a worker is lost.
+        if _has_cluster():
+            self._chunks = list(dask.persist(*self._chunks))
+        surveys = [dask.delayed(_survey)(chunk, n) for n, chunk in enumerate(self._chunks)]
+        return _tree(surveys, operator.add)
+
+
+def _has_cluster() -> bool:
+    scheduler = dask.base.get_scheduler()
+    return type(getattr(scheduler, "__self__", None)).__name__ == "Client"
+
+
+def _blocks(collection: Any) -> list[Any]:
+    return (
+        list(np.ravel(collection.to_delayed()))
+        if isinstance(collection, dask.array.Array)
+        else collection.to_delayed()
+    )
+
+
+def _checked(reading: Reading, number: int, *parts: Any) -> Rows | None:
+    try:
+        return reading.chunk(*parts) if len(parts[0]) else None
+    except InputError as error:
+        raise InputError(f"partition {number}: {error}") from None
+
+
+def _apply(shared: list[Callable[[Rows], Any]], rows: Rows | None, empty: Any = None) -> Any:
+    return empty if rows is None else shared[0](rows)
+
+
+def _survey(rows: Rows | None, number: int) -> Survey | None:
+    return rows and Survey.of(rows, number)
+
+
+def _fold(combine: Callable[[Any, Any], Any], *parts: Any) -> Any:
+    present = [part for part in parts if part is not None]
+    return reduce(combine, present) if present else None
+
+
+def _tree(parts: list[Any], combine: Callable[[Any, Any], Any]) -> Any:
+    while len(parts) > 1:
+        groups = (parts[start : start + _FAN_IN] for start in range(0, len(parts), _FAN_IN))
+        parts = [dask.delayed(_fold)(combine, *group) for group in groups]
+    result = parts[0].compute()
+    if result is None:
+        raise InputError("the data has no rows")
+    return result

@@ -1,0 +1,44 @@
+"""Known labels for some of the rows."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bellmix.core.errors import InputError
+from bellmix.data.rows import Rows
+
+
+def with_labels(rows: Rows, labels: Any) -> Rows:
+    """Whole numbers are component numbers. Names become components in sorted order.
+
+    -1, None, NaN and a frame's null mean unknown.
+    """
+    if labels is None:
+        return rows
+    if hasattr(labels, "to_frame"):
+        import narwhals
+
+        series = narwhals.from_native(labels, series_only=True)
+        labels = np.ma.array(series.to_numpy(), mask=series.is_null().to_numpy())
+    elif not isinstance(labels, np.ndarray):
+        labels = np.array(labels, dtype=object)
+    if labels.shape != (rows.n_rows,):
+        raise InputError(f"labels has shape {labels.shape}, but there are {rows.n_rows} rows")
+    if labels.dtype.kind not in "iufb":
+        cells = [None if cell != cell or cell in (-1, "-1") else cell for cell in labels.tolist()]
+        if not all(cell is None or isinstance(cell, Real) for cell in cells):
+            classes = tuple(sorted({str(cell) for cell in cells if cell is not None}))
+            numbers = {name: k for k, name in enumerate(classes)}
+            known = [-1 if cell is None else numbers[str(cell)] for cell in cells]
+            return replace(rows, known=np.array(known, dtype=np.int32), classes=classes)
+        labels = np.array(cells, dtype=float)
+    values = np.nan_to_num(np.ma.filled(labels.astype(float), -1), nan=-1)
+    wrong = (values < -1) | (values % 1 != 0) | (values > 1 << 30)
+    if wrong.any():
+        row = wrong.argmax()
+        raise InputError(
+            f"the label of row {row} is {values[row]:g}; use a component's number, a name, or -1"
+        )
+    return replace(rows, known=values.astype(np.int32)) if values.max() >= 0 else rows

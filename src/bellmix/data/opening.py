@@ -1,0 +1,57 @@
+"""Whatever the user passes as X, as a source."""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+
+from bellmix.core.errors import InputError
+from bellmix.data.source import Source
+from bellmix.data.stream import stream_of
+from bellmix.data.validation import Reading
+
+
+def open_source(
+    data: Any,
+    reading: Reading,
+    sample_weight: Any = None,
+    labels: Any = None,
+    columns: tuple[str, ...] | None = None,
+) -> Source:
+    """An array, frame, Dask collection, GPU array, path, or function that yields chunks.
+
+    For a path, `sample_weight` and `labels` are column names, and `columns` are the ones to read.
+    """
+    if isinstance(data, np.ndarray):
+        return reading.rows(data, sample_weight, labels)
+    if isinstance(data, str | os.PathLike):
+        return _open_file(data, reading, sample_weight, labels, columns)
+    if "dask" in sys.modules and hasattr(data, "__dask_graph__"):
+        from bellmix.data.distributed import DaskRows
+
+        return DaskRows(data, sample_weight, labels, reading)
+    if hasattr(data, "__dlpack__") and hasattr(data, "device"):
+        from bellmix.data.device import device_rows
+
+        return device_rows(data, sample_weight, labels, reading)
+    if callable(data):
+        if sample_weight is not None or labels is not None:
+            raise InputError("with a function of chunks, yield tuples (X, sample_weight, labels)")
+        return stream_of(data, reading)
+    if hasattr(data, "__next__"):
+        raise InputError("an iterator can be read only once; pass a function that makes it afresh")
+    return reading.rows(data, sample_weight, labels)
+
+
+def _open_file(path: Any, reading: Reading, weights: Any, labels: Any, columns: Any) -> Source:
+    from bellmix.data.files import TableRows
+    from bellmix.tables import choose_columns, read_table
+
+    extras = [name for name in (weights, labels) if name is not None]
+    if not all(isinstance(name, str) for name in extras):
+        raise InputError("with a path, sample_weight and labels are names of its columns")
+    table = read_table(path)
+    return TableRows(
+        table, choose_columns(table, columns, extras).names, reading, weights, labels
+    ).source()

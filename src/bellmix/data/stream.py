@@ -1,0 +1,72 @@
+"""Rows that are read afresh, chunk by chunk, for every pass."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bellmix.core.errors import InputError
+from bellmix.data.rows import Rows
+from bellmix.data.source import Part
+from bellmix.data.survey import Survey, Surveyed
+from bellmix.data.validation import Reading
+
+
+class Stream(Surveyed):
+    def __init__(self, chunks: Callable[[], Iterable[Rows]]) -> None:
+        self._chunks = chunks
+        self._n_rows: int | None = None
+
+    def __iter__(self) -> Iterator[Rows]:
+        """The chunks, which must have the same columns and, on every pass, the same length."""
+        n_rows, columns = 0, None
+        for chunk in self._chunks():
+            columns = columns or (chunk.n_columns, chunk.names)
+            if columns != (chunk.n_columns, chunk.names):
+                raise InputError(f"the chunk from row {n_rows} on has other columns than the first")
+            n_rows += chunk.n_rows
+            yield chunk
+        if self._n_rows not in (None, n_rows):
+            raise InputError(
+                f"the source gave {self._n_rows:,} rows at first and {n_rows:,} later; it must "
+                "yield the same rows afresh each time that it is called"
+            )
+        if n_rows == 0:
+            raise InputError("the data has no rows")
+        self._n_rows = n_rows
+
+    @functools.cached_property
+    def _head(self) -> Rows:
+        return next(iter(self)).take(np.arange(1))
+
+    @property
+    def n_columns(self) -> int:
+        return self._head.n_columns
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return self._head.names
+
+    def reduce(
+        self, function: Callable[[Any], Part], combine: Callable[[Part, Part], Part]
+    ) -> Part:
+        return functools.reduce(combine, map(function, self))
+
+    def _take_survey(self) -> Survey:
+        return functools.reduce(operator.add, (Survey.of(rows, n) for n, rows in enumerate(self)))
+
+
+def stream_of(function: Callable[[], Iterable[Any]], reading: Reading) -> Stream:
+    """From a function that yields arrays or frames, or tuples (X, sample_weight[, labels])."""
+
+    def chunks() -> Iterator[Rows]:
+        first_row = 0
+        for item in function():
+            parts = item if isinstance(item, tuple) else (item,)
+            if len(parts[0]):
+                yield reading.chunk(*parts, first_row=first_row)
+                first_row += len(parts[0])
+
+    return Stream(chunks)

@@ -1,0 +1,1 @@
+"""scikit-learn fronts: the only code that imports scikit-learn."""

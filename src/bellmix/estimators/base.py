@@ -1,0 +1,73 @@
+"""What the three estimators share: checking input against what they were fitted to."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from bellmix.core.errors import InputError
+from bellmix.data.opening import open_source
+from bellmix.data.rows import Rows
+from bellmix.data.source import Source
+from bellmix.data.validation import Reading, require_columns
+from bellmix.engine.threads import count_threads
+
+
+class Estimator(BaseEstimator):
+    n_jobs: int | None
+    _takes_gaps = False
+    # The fitted attribute that holds a row for each component.
+    _centres = "means_"
+
+    def _source(
+        self, X: Any, sample_weight: Any = None, labels: Any = None, columns: Any = None
+    ) -> Source:
+        reading = Reading(count_threads(self.n_jobs), self._takes_gaps)
+        return open_source(X, reading, sample_weight, labels, columns)
+
+    def _remember_columns(self, source: Source) -> None:
+        self.n_features_in_ = source.n_columns
+        if source.names:
+            self.feature_names_in_ = np.array(source.names, dtype=object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+
+    def _names(self) -> tuple[str, ...] | None:
+        return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _new_source(self, X: Any, sample_weight: Any = None, labels: Any = None) -> Source:
+        """Rows for a fitted estimator."""
+        self._require_fitted()
+        names, owner = self._names(), type(self).__name__
+        source = self._source(X, sample_weight, labels, names)
+        require_columns(source, names, getattr(self, self._centres).shape[1], owner)
+        if bool(names) != bool(source.names):
+            has = "does not have valid" if names else "has"
+            message = f"X {has} feature names, but {owner} was fitted with{'' if names else 'out'} feature names"
+            warnings.warn(message, stacklevel=4)
+        return source
+
+    def _batch(self, X: Any, sample_weight: Any, labels: Any = None) -> Rows:
+        """Rows for `partial_fit`."""
+        read = self._new_source if self.__sklearn_is_fitted__() else self._source
+        source = read(X, sample_weight, labels)
+        if source.pool().n_weighted < source.n_weighted:
+            raise InputError(
+                "partial_fit takes a batch that is in memory; fit takes larger sources"
+            )
+        return source.pool()
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._centres)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._takes_gaps
+        return tags

@@ -1,0 +1,1 @@
+"""The one loop, its updates, and the search for good starts."""

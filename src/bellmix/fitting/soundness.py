@@ -1,0 +1,76 @@
+"""Telling real components from spurious ones, which buy likelihood with a few aligned rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bellmix.core.arrays import Flags, Floats
+from bellmix.core.gaussian import precisions_of, whiten
+from bellmix.core.statistics import diagonals, in_form
+from bellmix.core.structures import STRUCTURES
+from bellmix.data.profile import Profile
+from bellmix.fitting.em import EM, Fits
+
+# A component with fewer than this many times the rows it needs is suspect if it is also thin:
+# narrower, in some direction, than this share of the typical variance.
+_SUSPECT_ROWS, _THIN = 3, 0.01
+# A spike on one recordable value overstates that value's probability by about 0.08 nats a row.
+_SPIKE_CHARGE = 0.2
+
+
+@dataclass
+class Soundness:
+    """For each component: whether it is weak, and the nats that it cannot be credited with."""
+
+    small: Flags
+    collapsed: Flags
+    charges: Floats
+
+
+def observation_unit(em: EM) -> float:
+    """The weight that counts as one observation: 1, unless the weights are mere proportions."""
+    return min(1.0, em.rows.total_weight / em.rows.n_weighted)
+
+
+def assess(em: EM, fits: Fits, profile: Profile) -> Soundness:
+    """A weak component is credited only with what it would earn at a typical covariance.
+
+    So one that sits on an outlier or a distant clump keeps its place, and one that lies along a
+    chance alignment inside another group loses it.
+    """
+    layout, parameters, unit = fits.layout, fits.parameters, observation_unit(em)
+    sizes, d = fits.moments.sizes, em.rows.n_columns
+    needed = np.array([s.rows_needed(d) for s in STRUCTURES])[parameters.structures][layout.owner]
+    small = sizes < needed * unit
+    n_held = (parameters.held & ~profile.degenerate).sum(axis=1)
+    charges = _SPIKE_CHARGE * sizes * np.minimum(n_held, 3)
+    suspects = np.flatnonzero(sizes < _SUSPECT_ROWS * needed * unit)
+    if len(suspects):
+        own = parameters.covariances[suspects]
+        typical = _typical_covariances(em, fits, profile)[layout.owner[suspects]]
+        (own_factors, own_log_dets), (factors, log_dets) = whiten(own), whiten(typical)
+        narrowness = (precisions_of(own_factors) * typical).sum(axis=(1, 2))
+        weak = small[suspects] | (narrowness > d + 1 / _THIN) | (n_held[suspects] > 0)
+        # N_k times the Kullback-Leibler divergence from its own covariance to the typical one.
+        trace = (precisions_of(factors) * own).sum(axis=(1, 2))
+        loss = sizes[suspects] * np.nan_to_num(
+            own_log_dets - log_dets + (np.minimum(trace, d) - d) / 2
+        )
+        charges[suspects] += weak * (np.maximum(loss, 0) + (1 + d) * unit)
+        small[suspects] |= weak & (n_held[suspects] == 0)
+    return Soundness(small, n_held > 0, charges)
+
+
+def standing(em: EM, fits: Fits, profile: Profile) -> Floats:
+    """The objective less the charges: what the search ranks fits by."""
+    if em.has_prior:
+        return fits.objectives
+    return fits.objectives - fits.layout.sum(assess(em, fits, profile).charges)
+
+
+def _typical_covariances(em: EM, fits: Fits, profile: Profile) -> Floats:
+    """The pooled covariance of each model, drawn towards its diagonal when rows are few."""
+    pooled = fits.moments.but(covariances=fits.parameters.covariances).pooled()
+    share = em.rows.n_columns / (em.rows.n_columns + em.rows.n_weighted)
+    pooled = (1 - share) * pooled + share * in_form(diagonals(pooled)[:, None], fits.moments.full)
+    return profile.floor.lift(pooled)[0]

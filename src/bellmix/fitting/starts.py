@@ -1,0 +1,76 @@
+"""Starting moments: partitions of the rows under different notions of distance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bellmix.core.arrays import Floats
+from bellmix.core.batch import Layout
+from bellmix.core.gaussian import whiten
+from bellmix.core.statistics import Moments
+from bellmix.data.profile import Profile
+from bellmix.data.rows import Rows
+from bellmix.engine.passes import moments_of_groups
+from bellmix.fitting.kmeans import breathe, lloyd_from_seeds
+from bellmix.fitting.lloyd import Clusterings
+
+_LLOYD_STEPS = 4
+
+
+def varied_starts(
+    rows: Rows,
+    profile: Profile,
+    counts: list[int],
+    repeats: int,
+    full: bool,
+    random: np.random.RandomState,
+) -> Moments:
+    """About `repeats` starts for each count of components, none of which depends on units.
+
+    k-means runs on the scaled columns, on the whitened ones, and on single directions. The first
+    start for each count is the best that it finds on the scaled columns.
+    """
+    rows = rows.completed(profile.centres)
+    d, centred = rows.n_columns, rows.values - profile.centres
+    scaled = centred / profile.scales
+    shares = {"scaled": repeats}
+    if d > 1 and repeats > 1:
+        n_axes = min(2 * d, repeats // 3) if min(counts) <= 2 * d + 2 else 0
+        n_whitened = (repeats - n_axes) // 2 if full else 0
+        shares = {"scaled": repeats - n_axes - n_whitened, "whitened": n_whitened, "axes": n_axes}
+
+    def cluster(view: Floats, copies: int, steps: int = _LLOYD_STEPS) -> Clusterings:
+        return lloyd_from_seeds(replace(rows, values=view), counts * copies, random, 0, steps)
+
+    found = [cluster(scaled, shares["scaled"])]
+    leaders = found[0].inertias.reshape(-1, len(counts)).argmin(axis=0)
+    polished = [
+        breathe(replace(rows, values=scaled), found[0].take([copy * len(counts) + place]), random)
+        for place, copy in enumerate(leaders)
+        if counts[place] > 6 and (len(counts) == 1 or counts[place] > 9)
+    ]
+    found = polished + found
+    if shares.get("whitened"):
+        found.append(
+            cluster(centred @ whiten(profile.covariance[None])[0][0].T, shares["whitened"])
+        )
+    if shares.get("axes"):
+        found += [
+            cluster(axis[:, None], 1, 1) for axis in _directions(scaled, shares["axes"], random)
+        ]
+    layout = Layout(np.concatenate([part.layout.counts for part in found]))
+    return moments_of_groups(rows, layout, np.concatenate([part.labels for part in found]), full)
+
+
+def _directions(scaled: Floats, count: int, random: np.random.RandomState) -> Floats:
+    """Columns of the data (count, n), the least Gaussian first, then random blends of them."""
+    clipped = np.clip(scaled, -4, 4)
+    clipped = (clipped - clipped.mean(axis=0)) / (clipped.std(axis=0) + 1e-9)
+    squares = clipped * clipped
+    # Kurtosis less squared skewness is 1 for two points, and 3 for a Gaussian.
+    bimodality = (squares * squares).mean(axis=0) - (squares * clipped).mean(axis=0) ** 2
+    columns = scaled.T[
+        np.argsort(np.round(np.where(bimodality > 0.5, bimodality, 9), 6), kind="stable")[:count]
+    ]
+    blends = random.standard_normal((count - len(columns), scaled.shape[1])) @ scaled.T
+    return np.concatenate([columns, blends])

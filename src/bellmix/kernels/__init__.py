@@ -1,0 +1,1 @@
+"""Chunk and components in; sufficient statistics or per-row results out."""

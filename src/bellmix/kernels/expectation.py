@@ -1,0 +1,110 @@
+"""The compiled E-step on one block of rows, stored as (d, rows) so that lanes run over rows."""
+
+from bellmix.core.arrays import Floats, Ints
+from bellmix.core.compiling import helper, inlined
+from bellmix.kernels.elementary import exp, log
+from bellmix.kernels.tables import ROWS_AT_ONCE, Table, transpose
+from bellmix.kernels.vectors import Vector, filled, if_less, lanes_of, load, spread, store, total
+
+# Caps squared distances, so that a row beyond the range of floats still gets valid shares.
+_FARTHEST_SINGLE, _FARTHEST_DOUBLE = 1e37, 1e300
+
+
+@helper
+def load_block(table: Table, picks: Ints, count: int, frame: Floats, block: Floats) -> int:
+    """Copy the picked rows into `block`, repeating the last to fill a vector. Returns the width."""
+    width = (count + lanes_of(block) - 1) & -lanes_of(block)
+    for t in range(count, width):
+        picks[t] = picks[count - 1]
+    for t in range(0, width, ROWS_AT_ONCE):
+        transpose(table, picks, t, frame, block)
+    return width
+
+
+@inlined
+def _diagonal_distance(block: Floats, t: int, means: Floats, factors: Floats, k: int) -> Vector:
+    squares = filled(block, 0)
+    for j in range(means.shape[1]):
+        y = (load(block, j, t) - spread(means, k, j)) * spread(factors, k, 0, j)
+        squares += y * y
+    return squares
+
+
+@inlined
+def _full_distance(block: Floats, t: int, means: Floats, factors: Floats, k: int) -> Vector:
+    """|L (x - mu)|^2 for lower triangular L, four rows of L at a time to share the loads."""
+    d = means.shape[1]
+    squares = zero = filled(block, 0)
+    for i in range(d & 3):
+        y = zero
+        for j in range(i + 1):
+            y += spread(factors, k, i, j) * (load(block, j, t) - spread(means, k, j))
+        squares += y * y
+    for i in range(d & 3, d, 4):
+        y0 = y1 = y2 = y3 = zero
+        for j in range(i + 1):
+            centred = load(block, j, t) - spread(means, k, j)
+            y0 += spread(factors, k, i, j) * centred
+            y1 += spread(factors, k, i + 1, j) * centred
+            y2 += spread(factors, k, i + 2, j) * centred
+            y3 += spread(factors, k, i + 3, j) * centred
+        centred = load(block, i + 1, t) - spread(means, k, i + 1)
+        y1 += spread(factors, k, i + 1, i + 1) * centred
+        y2 += spread(factors, k, i + 2, i + 1) * centred
+        y3 += spread(factors, k, i + 3, i + 1) * centred
+        centred = load(block, i + 2, t) - spread(means, k, i + 2)
+        y2 += spread(factors, k, i + 2, i + 2) * centred
+        y3 += spread(factors, k, i + 3, i + 2) * centred
+        centred = load(block, i + 3, t) - spread(means, k, i + 3)
+        y3 += spread(factors, k, i + 3, i + 3) * centred
+        squares = squares + y0 * y0 + y1 * y1 + y2 * y2 + y3 * y3
+    return squares
+
+
+@helper
+def log_terms(
+    block: Floats, width: int, means: Floats, factors: Floats, constants: Floats, terms: Floats
+) -> None:
+    """terms[k, t] = constants[k] - |L_k (x_t - mu_k)|^2 / 2, that is log pi_k N(x_t | k)."""
+    farthest = _FARTHEST_DOUBLE if block.itemsize == 8 else _FARTHEST_SINGLE
+    for t in range(0, width, lanes_of(block)):
+        for k in range(len(constants)):
+            if factors.shape[1] == 1:
+                squares = _diagonal_distance(block, t, means, factors, k)
+            else:
+                squares = _full_distance(block, t, means, factors, k)
+            squares = if_less(squares, farthest, squares, farthest)
+            store(spread(constants, k) - squares * 0.5, terms, k, t)
+
+
+@helper
+def normalise(terms: Floats, n_components: int, width: int, per_row: Floats, out: Floats) -> None:
+    """Turn log terms into weighted responsibilities, in place.
+
+    `per_row` brings the weights in row 0, and takes the log-densities in row 1 and the most
+    probable components in row 2. `out` gains the log-likelihood, and -sum_i w_i log max_k r_ik.
+    """
+    log_likelihood = ambiguity = filled(terms, 0)
+    for t in range(0, width, lanes_of(terms)):
+        top = load(terms, 0, t)
+        best = sums = filled(terms, 0)
+        for k in range(1, n_components):
+            term = load(terms, k, t)
+            best = if_less(top, term, k, best)
+            top = if_less(top, term, term, top)
+        for k in range(n_components):
+            share = exp(load(terms, k, t) - top)
+            store(share, terms, k, t)
+            sums += share
+        weight = load(per_row, 0, t)
+        scale = weight / sums
+        for k in range(n_components):
+            store(load(terms, k, t) * scale, terms, k, t)
+        excess = log(sums)
+        log_density = top + excess
+        store(log_density, per_row, 1, t)
+        store(best, per_row, 2, t)
+        log_likelihood += weight * log_density
+        ambiguity += weight * excess
+    out[0] += total(log_likelihood)
+    out[1] += total(ambiguity)

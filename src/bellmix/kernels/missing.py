@@ -1,0 +1,244 @@
+"""What missing cells add to the E-step.
+
+With precision P and a row's missing columns m, those cells are Gaussian given the others, with
+covariance P_mm^-1 and mean mu_m - P_mm^-1 P_mo (x_o - mu_o). The density of the observed cells is
+the full density at that mean, times sqrt(det(2 pi P_mm^-1)). So a block is filled in for each
+component in turn and then treated as complete. Every row has its own pattern, so here the lanes run
+over components.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmix.core.arrays import Floats, Ints
+from bellmix.core.batch import Layout
+from bellmix.core.compiling import helper
+from bellmix.core.gaussian import LOG_2PI, Components, precisions_of
+from bellmix.kernels.elementary import log
+from bellmix.kernels.vectors import (
+    SHORT,
+    if_less,
+    lanes_above,
+    lanes_of,
+    load,
+    load_short,
+    lowest_bit,
+    store,
+)
+
+
+class Conditionals(NamedTuple):
+    """The components with their axis last: (d, C), (d or 1, d, C), and each model's place there."""
+
+    means: Floats
+    precisions: Floats
+    starts: Ints
+    # The log of the noise box's side in each column.
+    log_sides: Floats
+
+
+class Gaps(NamedTuple):
+    """One thread's record of a block's missing cells. The float arrays have a lane per component."""
+
+    # Row t's missing columns are columns[t, :counts[t]].
+    counts: Ints
+    columns: Ints
+    # For each missing cell in turn: its place (column, t), and its conditional mean.
+    places: Ints
+    fills: Floats
+    # For each row in turn, the lower triangle (or the diagonal) of its conditional covariance.
+    spreads: Floats
+    # What to add to each row's log terms.
+    corrections: Floats
+    # Working space, and the sum of r times the conditional covariances.
+    centred: Floats
+    sums: Floats
+
+
+def _lanes_for(count: int | Ints) -> int | Ints:
+    return (count + SHORT - 1) // SHORT * SHORT
+
+
+def conditionals_of(components: Components, log_sides: Floats) -> Conditionals:
+    layout = components.layout
+    padded = Layout(_lanes_for(layout.counts))
+    # Spare lanes repeat the model's last component.
+    sources = layout.offsets[padded.owner] + np.minimum(
+        padded.within(), layout.counts[padded.owner] - 1
+    )
+    precisions = precisions_of(components.factors)[sources].transpose(1, 2, 0)
+    return Conditionals(
+        components.means[sources].T.copy(), precisions.copy(), padded.offsets, log_sides
+    )
+
+
+def make_gaps(block_rows: int, shape: tuple[int, int], n_components: int) -> Gaps:
+    """Room for a block, under components whose factors have this shape."""
+    d, lanes = shape[1], int(_lanes_for(n_components))
+    capacity = max(32 * block_rows, shape[0] * d)
+    return Gaps(
+        np.empty(block_rows, dtype=np.int64),
+        np.empty((block_rows, d), dtype=np.int64),
+        np.empty((capacity, 2), dtype=np.int64),
+        np.empty((capacity, lanes)),
+        np.empty((capacity, lanes)),
+        np.empty((block_rows, lanes)),
+        np.empty((d + 1, lanes)),
+        np.zeros((*shape, lanes)),
+    )
+
+
+@helper
+def find_gaps(block: Floats, count: int, width: int, gaps: Gaps) -> tuple[int, int]:
+    """List the NaNs and zero them. Returns how many rows there is room for, and their gaps."""
+    counts, columns, places = gaps.counts, gaps.columns, gaps.places
+    for t in range(width):
+        counts[t] = 0
+    for j in range(len(block)):
+        for first in range(0, width, lanes_of(block)):
+            values = load(block, j, first)
+            bits = lanes_above(if_less(values, np.inf, 0, 1), 0)
+            store(if_less(values, np.inf, values, 0), block, j, first)
+            while bits:
+                t = first + lowest_bit(bits)
+                columns[t, counts[t]] = j
+                counts[t] += 1
+                bits &= bits - 1
+    n_cells = n_entries = 0
+    for t in range(count):
+        m = counts[t]
+        n_entries += m * (m + 1) // 2 if len(gaps.sums) > 1 else m
+        if n_entries > len(places):
+            return t, n_cells
+        for a in range(m):
+            places[n_cells, 0], places[n_cells, 1] = columns[t, a], t
+            n_cells += 1
+    return count, n_cells
+
+
+@helper
+def condition(block: Floats, count: int, given: Conditionals, model: int, gaps: Gaps) -> None:
+    """Find the conditional means, covariances and corrections of the rows with gaps."""
+    means, precisions, columns = given.means, given.precisions, gaps.columns
+    fills, spreads, centred = gaps.fills, gaps.spreads, gaps.centred
+    d, first = len(means), given.starts[model]
+    for k in range(0, given.starts[model + 1] - first, SHORT):
+        own, cell, entry = first + k, 0, 0
+        zero = load_short(means, 0, own) * 0
+        for t in range(count):
+            m = gaps.counts[t]
+            if m == 0:
+                continue
+            log_det = zero
+            if len(precisions) == 1:
+                for a in range(m):
+                    precision = load_short(precisions, 0, columns[t, a], own)
+                    store(load_short(means, columns[t, a], own), fills, cell + a, k)
+                    store(1 / precision, spreads, cell + a, k)
+                    log_det += log(precision)
+            else:
+                for j in range(d):
+                    store(block[j, t] - load_short(means, j, own), centred, j, k)
+                for a in range(m):
+                    store(zero, centred, columns[t, a], k)
+                # Grow P_mm^-1 by one row and column at a time; fills holds the new slopes.
+                for a in range(m):
+                    column, row = columns[t, a], entry + a * (a + 1) // 2
+                    diagonal = pivot = load_short(precisions, column, column, own)
+                    for b in range(a):
+                        slope = zero
+                        for c in range(a):
+                            place = entry + max(b, c) * (max(b, c) + 1) // 2 + min(b, c)
+                            link = load_short(precisions, column, columns[t, c], own)
+                            slope += load_short(spreads, place, k) * link
+                        store(slope, fills, cell + b, k)
+                        pivot -= slope * load_short(precisions, column, columns[t, b], own)
+                    pivot = if_less(diagonal * 1e-15, pivot, pivot, diagonal * 1e-15)
+                    variance = 1 / pivot
+                    log_det += log(pivot)
+                    store(variance, spreads, row + a, k)
+                    for b in range(a):
+                        scaled = load_short(fills, cell + b, k) * variance
+                        store(zero - scaled, spreads, row + b, k)
+                        for c in range(b + 1):
+                            place = entry + b * (b + 1) // 2 + c
+                            update = scaled * load_short(fills, cell + c, k)
+                            store(load_short(spreads, place, k) + update, spreads, place, k)
+                for a in range(m):
+                    store(load_short(means, columns[t, a], own), fills, cell + a, k)
+                for a in range(m):
+                    pull = zero
+                    for j in range(d):
+                        link = load_short(precisions, columns[t, a], j, own)
+                        pull += link * load_short(centred, j, k)
+                    for b in range(m):
+                        place = entry + max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
+                        shift = load_short(spreads, place, k) * pull
+                        store(load_short(fills, cell + b, k) - shift, fills, cell + b, k)
+                entry += m * (m + 1) // 2
+            store((m * LOG_2PI - log_det) * 0.5, gaps.corrections, t, k)
+            cell += m
+
+
+@helper
+def fill(block: Floats, n_cells: int, k: int, gaps: Gaps) -> None:
+    """Put component k's conditional means in the gaps."""
+    places, fills = gaps.places, gaps.fills
+    for cell in range(n_cells):
+        block[np.uint64(places[cell, 0]), np.uint64(places[cell, 1])] = fills[cell, np.uint64(k)]
+
+
+@helper
+def correct_terms(
+    terms: Floats, count: int, n_components: int, noise: bool, given: Conditionals, gaps: Gaps
+) -> None:
+    """Turn the log terms of filled rows into those of their observed cells."""
+    for t in range(count):
+        if gaps.counts[t]:
+            for k in range(n_components):
+                terms[k, t] += gaps.corrections[t, k]
+            for a in range(gaps.counts[t] if noise else 0):
+                terms[n_components, t] += given.log_sides[gaps.columns[t, a]]
+
+
+@helper
+def sum_spreads(shares: Floats, count: int, n_components: int, gaps: Gaps) -> None:
+    """Add r times each row's conditional covariance to `gaps.sums`."""
+    sums, columns, across = gaps.sums, gaps.columns, gaps.corrections
+    full = len(sums) > 1
+    for k in range(n_components):
+        for t in range(count):
+            across[t, k] = shares[k, t]
+    for k in range(0, n_components, SHORT):
+        entry = 0
+        for t in range(count):
+            for a in range(gaps.counts[t]):
+                for b in range(0 if full else a, a + 1):
+                    i, j = columns[t, a] if full else 0, columns[t, b]
+                    added = load_short(across, t, k) * load_short(gaps.spreads, entry, k)
+                    store(load_short(sums, i, j, k) + added, sums, i, j, k)
+                    entry += 1
+
+
+@helper
+def flush_spreads(totals: Floats, gaps: Gaps) -> None:
+    """Move `gaps.sums` into one model's totals."""
+    sums = gaps.sums
+    for i in range(len(sums)):
+        for j in range(i + 1 if len(sums) > 1 else sums.shape[1]):
+            row = i if i > j else totals.shape[1] - 3
+            for k in range(sums.shape[2]):
+                if k < len(totals):
+                    totals[k, row, j] += sums[i, j, k]
+                sums[i, j, k] = 0.0
+
+
+@helper
+def impute(shares: Floats, n_cells: int, n_components: int, gaps: Gaps, out: Floats) -> None:
+    """out[t, j] = sum_k r_tk E[x_tj | k], for each missing cell."""
+    for cell in range(n_cells):
+        j, t = gaps.places[cell, 0], gaps.places[cell, 1]
+        out[t, j] = 0.0
+        for k in range(n_components):
+            out[t, j] += shares[k, t] * gaps.fills[cell, k]

@@ -1,0 +1,126 @@
+"""The fused pass with soft assignment: each thread runs it until no task is left.
+
+A task is one chunk of rows under one model. It has its own place in the output, so results do
+not depend on which thread takes it.
+"""
+
+import numpy as np
+
+from bellmix.core.arrays import Floats, Ints
+from bellmix.core.compiling import compiled
+from bellmix.kernels import missing
+from bellmix.kernels.expectation import load_block, log_terms, normalise
+from bellmix.kernels.moments import add_moments, pack_rows
+from bellmix.kernels.tables import Table
+from bellmix.kernels.tiles import TILE
+from bellmix.kernels.vectors import claim, lanes_of
+
+
+def scratch_rows(d: int, n_components: int) -> int:
+    """How many rows of scratch space `soft_pass` needs."""
+    return 3 + 4 * d + TILE + n_components + 1
+
+
+@compiled
+def soft_pass(
+    counter: Ints,
+    scratch: Floats,
+    picks: Ints,
+    bounds: Ints,
+    table: Table,
+    frame: Floats,
+    weights: Floats,
+    known: Ints,
+    offsets: Ints,
+    means: Floats,
+    factors: Floats,
+    constants: Floats,
+    backgrounds: Floats,
+    given: missing.Conditionals,
+    gaps: missing.Gaps | None,
+    scores: Floats,
+    totals: Floats,
+    log_densities: Floats,
+    labels: Ints,
+    responsibilities: Floats,
+    imputed: Floats,
+) -> None:
+    """Run the E-step on the chunks between `bounds`, and fill the outputs that are not empty.
+
+    Model m owns components `offsets[m]` to `offsets[m + 1]`. `weights` (n,), `known` (models or 1,
+    n; -1 for unknown) and `backgrounds` (models,), the log term of the noise, may be empty.
+    Without missing cells `given` and `gaps` are None, and the code for them is compiled out.
+    `scores` (chunks, models, 2) and `totals` (chunks, components, ...) are added to. The last four
+    outputs have a place for each row.
+    """
+    d, n_models, noise = means.shape[1], len(offsets) - 1, len(backgrounds) > 0
+    block_rows = len(picks) - lanes_of(scratch)
+    per_row, block, packed = scratch[:3], scratch[3 : 3 + d], scratch[3 + d : 3 + 2 * d]
+    centred, weighted = scratch[3 + 2 * d :], scratch[3 + 3 * d :]
+    terms = scratch[3 + 4 * d + TILE :]
+    for i in range(d, d + TILE):
+        for t in range(block_rows):
+            weighted[i, t] = 0
+    while True:
+        task = claim(counter)
+        if task >= (len(bounds) - 1) * n_models:
+            break
+        chunk, model = task // n_models, task % n_models
+        low, high = offsets[model], offsets[model + 1]
+        n_components, n_terms = high - low, high - low + noise
+        start, n_cells = bounds[chunk], 0
+        while start < bounds[chunk + 1]:
+            count = min(block_rows, bounds[chunk + 1] - start)
+            for t in range(count):
+                picks[t] = start + t
+            width = load_block(table, picks, count, frame, block)
+            if gaps is not None:
+                count, n_cells = missing.find_gaps(block, count, width, gaps)
+                width = (count + lanes_of(block) - 1) & -lanes_of(block)
+                missing.condition(block, count, given, model, gaps)
+            for t in range(width):
+                per_row[0, t] = t < count
+            for t in range(count if len(weights) else 0):
+                per_row[0, t] = weights[start + t]
+            for t in range(width if noise else 0):
+                terms[n_components, t] = backgrounds[model]
+
+            at_once = 1 if n_cells else n_components
+            for k in range(0, n_components, at_once):
+                if gaps is not None:
+                    missing.fill(block, n_cells, k, gaps)
+                own = slice(low + k, low + k + at_once)
+                log_terms(block, width, means[own], factors[own], constants[own], terms[k:])
+            if gaps is not None:
+                missing.correct_terms(terms, count, n_components, noise, given, gaps)
+            for t in range(count if len(known) else 0):
+                label = known[min(model, len(known) - 1), start + t]
+                for k in range(n_terms if label >= 0 else 0):
+                    if k != label:
+                        terms[k, t] = -np.inf
+            normalise(terms, n_terms, width, per_row, scores[chunk, model])
+
+            for t in range(count if len(log_densities) else 0):
+                log_densities[start + t] = per_row[1, t]
+            for t in range(count if len(labels) else 0):
+                labels[start + t] = per_row[2, t] if per_row[2, t] < n_components else -1
+            for t in range(count if len(responsibilities) else 0):
+                for k in range(n_terms):
+                    responsibilities[start + t, k] = terms[k, t]
+            if gaps is not None:
+                missing.impute(
+                    terms, n_cells if len(imputed) else 0, n_components, gaps, imputed[start:]
+                )
+                missing.sum_spreads(terms, count if len(totals) else 0, n_components, gaps)
+            for k in range(n_components if len(totals) else 0):
+                if gaps is not None:
+                    missing.fill(block, n_cells, k, gaps)
+                kept = pack_rows(block, width, terms, k, per_row, picks, packed) if d > 5 else -1
+                if kept != 0:
+                    source, size = (block, count) if kept < 0 else (packed, kept)
+                    out = totals[chunk, low + k]
+                    add_moments(source, size, terms, means[low:], k, centred, weighted, out)
+            start += count
+        if gaps is not None:  # noqa: SIM102 - Numba only prunes a bare test for None
+            if len(totals):
+                missing.flush_spreads(totals[chunk, low:high], gaps)

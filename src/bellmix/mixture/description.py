@@ -1,0 +1,84 @@
+"""A mixture in words and tables."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from bellmix.core import text
+from bellmix.core.arrays import Floats
+from bellmix.mixture import Mixture, univariate
+
+
+def column_names(mixture: Mixture) -> list[str]:
+    return list(mixture.columns or (f"column {j}" for j in range(mixture.n_features)))
+
+
+def as_json(mixture: Mixture) -> dict[str, Any]:
+    """The parameters, with K x d x d covariances whatever their structure."""
+    fields = {
+        "columns": column_names(mixture),
+        "n_components": mixture.n_components,
+        "component_names": mixture.component_names,
+        "weights": mixture.weights.tolist(),
+        "means": mixture.means.tolist(),
+        "covariances": mixture.covariances.tolist(),
+        "noise": mixture.noise and asdict(mixture.noise),
+    }
+    return (
+        fields | {"thresholds": mixture.thresholds().tolist()}
+        if mixture.n_features == 1
+        else fields
+    )
+
+
+def component_cells(mixture: Mixture, sizes: Floats | None = None) -> list[list[str]]:
+    """A row for each component: weight, N_k, and each column's mean (standard deviation).
+
+    `sizes` has the noise's N_k last, if there is noise.
+    """
+    cells = [["component", "weight", *column_names(mixture)]]
+    for k, spreads in enumerate(np.sqrt(mixture.variances)):
+        name = f"{k} {mixture.component_names[k]}" if mixture.component_names else str(k)
+        shapes = [
+            f"{text.number(mean, spread)} ({text.number(spread, digits=3)})"
+            for mean, spread in zip(mixture.means[k], spreads, strict=True)
+        ]
+        cells.append([name, f"{mixture.weights[k]:.4f}", *shapes])
+    if mixture.noise:
+        cells.append(["-1 noise", f"{mixture.noise.weight:.4f}", *[""] * mixture.n_features])
+    if sizes is not None:
+        shown = [f"{size:.2g}" if 1e-6 < size < 1 else f"{size:.1f}" for size in sizes]
+        for row, size in zip(cells, ["N_k", *shown], strict=True):
+            row.insert(2, size)
+    return cells
+
+
+def component_table(mixture: Mixture, sizes: Floats | None = None) -> str:
+    """Turned on its side if that makes it fit the page better."""
+    cells = component_cells(mixture, sizes)
+    table = text.table(cells)
+    if table.index("\n") > text.WIDTH and len(cells) < len(cells[0]):
+        table = text.table(list(zip(*cells, strict=True)))
+    return table + "\nEach column shows its mean (standard deviation)."
+
+
+def threshold_notes(mixture: Mixture) -> list[str]:
+    """For one column: where the labels change, and whether the density has separate peaks."""
+    if mixture.n_features > 1:
+        return []
+    line = univariate.line_of(mixture, "thresholds")
+
+    def name(label: int) -> str:
+        return "noise" if label < 0 else f"component {label}"
+
+    notes = [
+        f"Threshold at {text.number(b.at, line.deviations.min())}: {name(b.below)} below, "
+        f"{name(b.above)} above; expected error rate {b.error_rate:.2%}."
+        for b in univariate.boundaries(line)
+    ]
+    if mixture.n_components > 1 and univariate.count_modes(line) == 1:
+        notes.append(
+            "The density has only one mode: the components overlap too much to form separate peaks."
+        )
+    return notes

@@ -1,0 +1,45 @@
+"""The model file: versioned JSON whose numbers round-trip exactly."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from bellmix.core.atomic import replacing
+from bellmix.core.errors import InputError
+
+FORMAT, VERSION = "bellmix-mixture", 1
+_REQUIRED = ("weights", "means", "covariances")
+_OPTIONAL = ("columns", "component_names", "noise", "details")
+
+
+def write_model(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
+    document = {"format": FORMAT, "version": VERSION} | fields
+    lines = [
+        f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}"
+        for key, value in document.items()
+    ]
+    with replacing(path) as draft:
+        draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The fields of a model file, not yet checked as parameters."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is damaged or not JSON: {error}") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f'it is not a bellmix model file, having no "format": "{FORMAT}"')
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError(f"it is damaged: its format version is {version!r}")
+    if version > VERSION:
+        raise InputError(
+            f"its format version is {version}, newer than the {VERSION} that this bellmix reads; "
+            "upgrade bellmix"
+        )
+    for key in _REQUIRED:
+        if key not in document:
+            raise InputError(f'it is damaged: "{key}" is missing')
+    return {key: document.get(key) for key in (*_REQUIRED, *_OPTIONAL)}

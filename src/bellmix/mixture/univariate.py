@@ -1,0 +1,142 @@
+"""What only a one-dimensional mixture has: quantiles, thresholds and a count of modes."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bellmix.core.arrays import Floats
+from bellmix.core.errors import InputError
+from bellmix.mixture.parameters import Noise
+
+if TYPE_CHECKING:
+    from bellmix.mixture.distribution import Mixture
+
+
+class Line(NamedTuple):
+    """Weights, means and standard deviations (K,)."""
+
+    weights: Floats
+    means: Floats
+    deviations: Floats
+    noise: Noise | None
+
+
+class Boundary(NamedTuple):
+    """Where the most probable component changes from `below` to `above` (-1 is noise).
+
+    `error_rate` is the share of all rows that come from one of the two and get the other's label.
+    """
+
+    at: float
+    below: int
+    above: int
+    error_rate: float
+
+
+def line_of(mixture: "Mixture", purpose: str) -> Line:
+    if mixture.n_features != 1:
+        raise InputError(
+            f"{purpose} needs a mixture of one column, and this has {mixture.n_features}; "
+            "take marginal(column) first"
+        )
+    return Line(
+        mixture.weights, mixture.means[:, 0], np.sqrt(mixture.variances[:, 0]), mixture.noise
+    )
+
+
+def cdf(line: Line, x: Any) -> Floats:
+    from scipy.special import ndtr
+
+    x = np.asarray(x, dtype=float)
+    total = sum(w * ndtr((x - m) / s) for w, m, s in zip(*line[:3], strict=True))
+    return np.minimum(total + _noise_below(line, x), 1)
+
+
+def ppf(line: Line, q: Any) -> Floats:
+    from scipy.optimize.elementwise import find_root
+    from scipy.special import ndtri
+
+    q = np.asarray(q, dtype=float)
+    if not ((q >= 0) & (q <= 1)).all():
+        raise InputError("ppf needs probabilities between 0 and 1")
+    result, inside = np.where(q == 0, -np.inf, np.inf), (q > 0) & (q < 1)
+    # The answer lies among the components' own quantiles. Upper ones are found in the mirror
+    # image, where the tail keeps its digits.
+    noise = line.noise and Noise(line.noise.weight, (-line.noise.high[0],), (-line.noise.low[0],))
+    for sign, side in (1, line), (-1, line._replace(means=-line.means, noise=noise)):
+        chosen = inside & ((q <= 0.5) == (sign == 1))
+        tails = q[chosen] if sign == 1 else 1 - q[chosen]
+        box = [*side.noise.low, *side.noise.high] if side.noise else []
+        reach = side.deviations.max()
+        low = min([side.means.min(), *box]) + reach * (ndtri(tails) - 1)
+        high = np.full_like(low, max([side.means.max(), *box]) + reach)
+        found = find_root(
+            lambda x, tail, side=side: cdf(side, x) - tail, (low, high), args=(tails,)
+        )
+        result[chosen] = sign * found.x
+    return result[()]
+
+
+def boundaries(line: Line) -> list[Boundary]:
+    labels = [
+        *np.flatnonzero(line.weights > 0).tolist(),
+        *([-1] if line.noise and line.noise.weight else []),
+    ]
+    # Each log term is a parabola, height - curvature (x - mean)^2; that of the noise is flat.
+    kept = line.weights > 0
+    heights = np.log(line.weights[kept] / (line.deviations[kept] * math.sqrt(2 * math.pi)))
+    means, curvatures = line.means[kept], 0.5 / line.deviations[kept] ** 2
+    if line.noise and -1 in labels:
+        heights = np.append(heights, math.log(line.noise.weight) - line.noise.log_sides[0])
+        means, curvatures = np.append(means, line.noise.centre), np.append(curvatures, 0)
+    i, j = np.triu_indices(len(labels), 1)
+    gap = means[j] - means[i]
+    a, b = curvatures[j] - curvatures[i], -curvatures[j] * gap
+    c = heights[i] - heights[j] + curvatures[j] * gap**2
+    a[np.abs(a) < 1e-12 * curvatures[i]] = 0  # Equal but for rounding, which would add a far root.
+    with np.errstate(all="ignore"):
+        root = -b - np.copysign(np.sqrt(b * b - a * c), b)
+        crossings = np.concatenate([means[i] + root / a, means[i] + c / root])
+    crossings = np.unique(crossings[np.isfinite(crossings)])
+    if len(crossings) == 0:
+        return []
+    margin = np.ptp(crossings) + line.deviations.max()
+    edges = np.concatenate([crossings[:1] - margin, crossings, crossings[-1:] + margin])
+    middles = (edges[1:] + edges[:-1]) / 2
+    winners = [labels[(heights - curvatures * (x - means) ** 2).argmax()] for x in middles]
+    changes = np.flatnonzero(np.diff(winners))
+    cuts = [-math.inf, *crossings[changes].tolist(), math.inf]
+    return [
+        Boundary(
+            cuts[n + 1],
+            below := winners[change],
+            above := winners[change + 1],
+            _mass(line, below, *cuts[n + 1 : n + 3]) + _mass(line, above, *cuts[n : n + 2]),
+        )
+        for n, change in enumerate(changes)
+    ]
+
+
+def count_modes(line: Line) -> int:
+    """The peaks of the Gaussian part, counted by the sign of its slope on a grid."""
+    grid = np.unique(line.means + np.linspace(-4, 4, 400)[:, None] * line.deviations)
+    slopes = np.zeros(len(grid))
+    for weight, mean, deviation in zip(*line[:3], strict=True):
+        z = (grid - mean) / deviation
+        slopes -= weight * z * np.exp(-z * z / 2) * (line.deviations.min() / deviation) ** 2
+    return int((np.diff(np.sign(slopes[slopes != 0])) < 0).sum())
+
+
+def _noise_below(line: Line, x: Any) -> Any:
+    if not line.noise:
+        return 0.0
+    return line.noise.weight * np.clip((x - line.noise.low[0]) / line.noise.sides[0], 0, 1)
+
+
+def _mass(line: Line, label: int, low: float, high: float) -> float:
+    if label < 0:
+        return float(_noise_below(line, high) - _noise_below(line, low))
+    scale = line.deviations[label] * math.sqrt(2)
+    upper, lower = (math.erf((x - line.means[label]) / scale) for x in (high, low))
+    return float(line.weights[label] * (upper - lower) / 2)
