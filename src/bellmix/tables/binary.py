@@ -1,42 +1,85 @@
-"""Loading the formats whose columns have types: Parquet and NumPy's .npy."""
+"""Loading the formats whose columns have types, where they lie: Parquet and NumPy's .npy."""
 
-import io
+import glob
+from collections.abc import Sequence
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
 
 import numpy as np
 
 from bellmix.core.errors import InputError
-from bellmix.tables.database import Database
-from bellmix.tables.grid import Grid, column_list
+from bellmix.tables.arrayfile import ArrayFile
+from bellmix.tables.database import Database, literal
+from bellmix.tables.grid import Grid, Part, column_list, runs
+
+WIDEST = {
+    "b": (np.bool_, "BOOLEAN"),
+    "i": (np.int64, "BIGINT"),
+    "u": (np.uint64, "UBIGINT"),
+    "f": (np.float64, "DOUBLE"),
+    "U": (np.object_, "VARCHAR"),
+}
 
 
-def load_parquet(database: Database, content: bytes) -> Grid:
-    source = f"read_parquet({database.stage(content)}, hive_partitioning = false)"
-    with database.explaining("The Parquet file cannot be read"):
-        headings = [row[0] for row in database.run(f"DESCRIBE FROM {source}")]
-        return _load(database, f"{source} AS file({column_list(len(headings))})", headings)
+def load_parquet(database: Database, paths: Sequence[Path]) -> Grid:
+    # Otherwise every part would parse its file's whole footer again.
+    database.run("SET GLOBAL parquet_metadata_cache = true")
+    parts: list[Part] = []
+    first: list[tuple[str, str]] = []
+    for path in paths:
+        name = str(path) if len(paths) > 1 else ""
+        failure = f"{name or 'The Parquet file'} cannot be read"
+        # DuckDB would take a relative path for a URL, and a bracket for a pattern.
+        location = literal(glob.escape(str(path.resolve())))
+        file = f"read_parquet({location}, hive_partitioning = false)"
+        with database.explaining(failure):
+            schema = [(row[0], row[1]) for row in database.run(f"DESCRIBE FROM {file}")]
+            [(n_rows,)] = database.run(f"SELECT count(*) FROM {file}")
+        first = first or schema
+        for ours, theirs in zip_longest(schema, first):
+            if ours != theirs:
+                has, wanted = ("{!r} ({})".format(*c) if c else "no column" for c in (ours, theirs))
+                raise InputError(
+                    f"The files must have the same columns: {path} has {has} "
+                    f"where {paths[0]} has {wanted}."
+                )
+        names = column_list(len(schema))
+        before = parts[-1].records.stop if parts else 0
+        for rows in runs(n_rows, len(schema)):
+            source = f"""(SELECT {names} FROM {file} AS file({names})
+                WHERE file_row_number BETWEEN {rows[0]} AND {rows[-1]})"""
+            records = range(before + rows.start, before + rows.stop)
+            parts.append(Part(database, records, source, tuple, failure, rows.start + 1, name))
+    return Grid([kind for _, kind in first], parts, headings=[heading for heading, _ in first])
 
 
-def load_array(database: Database, content: bytes) -> Grid:
+def load_array(database: Database, path: Path) -> Grid:
     try:
-        array = np.load(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, EOFError, MemoryError) as error:
-        raise InputError(f"The .npy file cannot be read: {error}") from error
+        # Mapping it checks the header and the length, and reads nothing.
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    except (ValueError, EOFError) as error:
+        raise InputError(f"The .npy file is damaged or holds pickles: {error}") from error
     if array.ndim not in (1, 2):
         raise InputError(f"The array has shape {array.shape}; a table has one or two dimensions.")
-    if array.dtype.names:
-        headings = list(array.dtype.names)
-        columns = [array[name] for name in headings]
-    else:
-        columns = [array] if array.ndim == 1 else list(array.T)
-        headings = [""] * len(columns)
-    column_list(len(columns))
-    if any(values.dtype.kind not in "biufU" or values.ndim != 1 for values in columns):
+    width = array.shape[1] if array.ndim == 2 else 1
+    headings = list(array.dtype.names or [""] * width)
+    column_list(len(headings))
+    dtypes = [array.dtype[name] if array.dtype.names else array.dtype for name in headings]
+    if any(dtype.kind not in WIDEST for dtype in dtypes) or (array.dtype.names and width != 1):
         raise InputError(f"The array holds {array.dtype}, not real numbers or text.")
-    widest = {"b": np.bool_, "i": np.int64, "u": np.uint64, "f": np.float64, "U": np.object_}
-    database.register("arrays", [values.astype(widest[values.dtype.kind]) for values in columns])
-    return _load(database, "arrays", headings)
+    file = ArrayFile(
+        path.resolve(), len(array), width, array.dtype, array.offset, np.isfortran(array)
+    )
+    parts = [
+        Part(database, rows, cells=partial(_columns, file, rows), first_line=rows.start + 1)
+        for rows in runs(len(array), max(len(headings), width * array.itemsize // 8))
+    ]
+    matrix = file if array.dtype.kind in "iuf" else None
+    return Grid([WIDEST[d.kind][1] for d in dtypes], parts, headings=headings, matrix=matrix)
 
 
-def _load(database: Database, source: str, headings: list[str]) -> Grid:
-    [(count,)] = database.run(f"CREATE TABLE grid AS FROM {source}")
-    return Grid(len(headings), range(1, count + 1), headings=headings)
+def _columns(file: ArrayFile, rows: range) -> list[np.ndarray]:
+    block = file.read(rows)
+    columns = [block[name][:, 0] for name in file.dtype.names] if file.dtype.names else block.T
+    return [values.astype(WIDEST[values.dtype.kind][0]) for values in columns]

@@ -69,9 +69,11 @@ UNDRESSING = (
     (r"^\((.*)\)$", r"-\1"),
     (r"[\pZ'\x{2019}](\d{3})\b", r"\1"),
 )
+NUMBER_MACROS = {".": "point_number", ",": "comma_number"}
 
 
-def define_macros(database: Database, missing: Sequence[str]) -> None:
+def define_macros(database: Database, missing: Sequence[str], missing_numbers: list[float]) -> None:
+    numbers = [str(number) for number in missing_numbers]
     spellings = ", ".join(literal(word.strip().lower()) for word in (*MISSING_SPELLINGS, *missing))
     # The length tests spare most cells the two rarest patterns.
     guards = dict.fromkeys((Kind.POINT_OR_GROUP, Kind.COMMA_OR_GROUP), "strlen(cell) < 9 AND")
@@ -86,10 +88,14 @@ def define_macros(database: Database, missing: Sequence[str]) -> None:
         CREATE MACRO stripped(cell) AS regexp_replace(cell, '^{SPACE}+|{SPACE}+$', '', 'g');
         CREATE MACRO bare(cell) AS {bare};
         CREATE MACRO shape(cell) AS CASE {shapes} END;
+        CREATE MACRO is_missing(cell) AS cell IS NULL OR lower(stripped(cell)) IN ({spellings});
+        CREATE MACRO category(cell) AS CASE
+            WHEN is_missing(cell) OR list_contains({numbers}::DOUBLE[], TRY_CAST(cell AS DOUBLE))
+            THEN NULL ELSE replace(stripped(cell), chr(0), '') END;
         CREATE MACRO is_formula(cell) AS regexp_matches(cell, '^({FORMULA_START})');
         CREATE MACRO cell_kind(cell) AS coalesce(
             shape(cell),
-            CASE WHEN cell IS NULL OR lower(stripped(cell)) IN ({spellings}) THEN '{Kind.MISSING}'
+            CASE WHEN is_missing(cell) THEN '{Kind.MISSING}'
                  WHEN regexp_full_match(cell, '{SPACE}*{DATE}') THEN '{Kind.DATE}'
                  WHEN regexp_matches(cell, '{WORDLESS}')
                  THEN list_transform([bare(cell)], lambda number: shape(number))[1]

@@ -9,9 +9,13 @@ import numpy as np
 from bellmix.core.errors import InputError
 from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS, Kind
 from bellmix.tables.column import Column
+from bellmix.tables.database import in_parallel
+from bellmix.tables.grid import runs
+from bellmix.tables.numbers import parse
 from bellmix.tables.table import Table
 
 MAX_COLUMNS = 2_000
+MAX_COUNTERS = 100  # further above the limit, it is not worth looking for them
 INDEX_NAME = re.compile(r"Unnamed: 0|__index_level_\d+__|\.\.\.1|row_?names")
 IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z](Id|ID)")
 DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|timestamp))")
@@ -55,8 +59,10 @@ def choose_columns(
 def _reasons_to_leave_out(table: Table, names: list[str]) -> dict[str, str]:
     has_header = any(column.heading for column in table.columns.values())
     reasons = {name: _reason(table.columns[name], table.n_rows, has_header) for name in names}
-    numeric = [name for name in names if not reasons[name]][:MAX_COLUMNS]
-    starts = table.parse([table.columns[name] for name in numeric], limit=50)
+    numeric = [name for name in names if not reasons[name]]
+    if len(numeric) > MAX_COLUMNS + MAX_COUNTERS:
+        numeric = []
+    starts = parse(table.parts[0], tuple((table.columns[name], None) for name in numeric), limit=50)
     for name, start in zip(numeric, starts.T, strict=True):
         if _could_count_rows(start, table.n_rows) and _counts_rows(table, name):
             reasons[name] = "row counter"
@@ -90,6 +96,24 @@ def _could_count_rows(values: np.ndarray, n_rows: int) -> bool:
 
 def _counts_rows(table: Table, name: str) -> bool:
     """Consecutive integers: in order, or in any order if there are too many for chance."""
-    values = table.parse([table.columns[name]])[:, 0]
-    in_order = table.n_rows >= 20 or (table.n_rows >= 3 and (np.diff(values) == 1).all())
-    return bool(in_order) and _could_count_rows(values, table.n_rows)
+    selection = ((table.columns[name], None),)
+    blocks = (b[:, 0] for b in in_parallel(lambda part: parse(part, selection), table.parts))
+    if table.n_rows < 20:
+        values = np.concatenate(list(blocks))
+        return table.n_rows >= 3 and bool((np.diff(values) == 1).all())
+    lowest, fingerprint = np.inf, 0
+    for values in blocks:
+        if not np.isfinite(values).all():
+            return False
+        lowest, fingerprint = min(lowest, values.min()), fingerprint + _fingerprint(values)
+    counter = (lowest + np.arange(rows.start, rows.stop) for rows in runs(table.n_rows, 1))
+    return (fingerprint - sum(map(_fingerprint, counter))) % 2**64 == 0
+
+
+def _fingerprint(values: np.ndarray) -> int:
+    """A sum of hashes (SplitMix64's), which compares sets without holding or sorting them."""
+    bits = (values + 0.0).view(np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return int(bits.sum())

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS, Kind
 from bellmix.tables.grid import Grid
@@ -18,7 +19,7 @@ TYPE_KINDS = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     index: int  # in the grid
     heading: str  # as typed, so perhaps empty or repeated
@@ -29,13 +30,20 @@ class Column:
 
     @property
     def sql(self) -> str:
-        return f"grid.c{self.index}"
+        return f"c{self.index}"
 
     @property
     def text_sql(self) -> str:
         return f"{self.sql}::VARCHAR"
 
     @property
+    def category_sql(self) -> str:
+        if self.typed_kind != Kind.POINT:
+            return f"category({self.text_sql})"
+        whole = f"CASE WHEN {self.sql} = trunc({self.sql}) THEN TRY_CAST({self.sql} AS BIGINT) END"
+        return f"category(coalesce(({whole})::VARCHAR, {self.text_sql}))"
+
+    @cached_property
     def typed_kind(self) -> Kind | None:
         """The kind of every cell, if the file's format declares it."""
         matches = (kind for types, kind in TYPE_KINDS.items() if re.fullmatch(types, self.sql_type))

@@ -1,16 +1,25 @@
 """A private DuckDB database that stays off the network and out of the working folder."""
 
+import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bellmix.core.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+# Each worker holds one part of the file, so their number bounds the memory.
+WORKERS = min(os.cpu_count() or 1, 3)
 
 
 def literal(text: object) -> str:
@@ -22,40 +31,58 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on threads that run only a few items ahead."""
+    with ThreadPoolExecutor(WORKERS) as pool:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > WORKERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
 class Database:
+    """Any thread may query it. Keyword arguments are views of arrays, with columns c0, c1, ..."""
+
     def __init__(self) -> None:
         import duckdb
 
-        self.folder = Path(tempfile.mkdtemp(prefix="bellmix-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-        self.connection = duckdb.connect(
+        self._folder = Path(tempfile.mkdtemp(prefix="bellmix-"))
+        self._file_numbers = count()
+        self.remove_files = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        self._connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                "temp_directory": str(self.folder / "spill"),
+                "temp_directory": str(self._folder / "spill"),
+                "enable_external_file_cache": False,
+                # A query then sees its rows in order, and runs on the thread that asked.
+                "threads": 1,
             }
         )
-        self.run("SET enable_progress_bar = false")
 
-    def run(self, query: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(query).fetchall()
+    def new_file(self) -> Path:
+        return self._folder / str(next(self._file_numbers))
 
-    def array(self, query: str) -> np.ndarray:
-        """The only column of a query."""
-        (values,) = self.connection.execute(query).fetchnumpy().values()
-        return np.asarray(values)
+    def run(self, query: str, **views: Sequence[np.ndarray]) -> list[tuple[Any, ...]]:
+        with self._cursor(views) as cursor:
+            return cursor.execute(query).fetchall()
 
-    def register(self, name: str, columns: list[np.ndarray]) -> None:
-        """Show arrays to SQL as the columns c0, c1, ... of a view."""
-        arrays = {f"c{index}": np.ascontiguousarray(values) for index, values in enumerate(columns)}
-        self.connection.register(name, arrays)
+    def arrays(self, query: str, **views: Sequence[np.ndarray]) -> list[np.ndarray]:
+        with self._cursor(views) as cursor:
+            return list(cursor.execute(query).fetchnumpy().values())
 
-    def stage(self, content: bytes) -> str:
-        """Quote the path of a copy, since DuckDB takes users' paths for globs or URLs."""
-        path = self.folder / "input"
-        path.write_bytes(content)
-        return literal(path)
+    def _cursor(self, views: dict[str, Sequence[np.ndarray]]) -> Any:
+        cursor = self._connection.cursor()
+        cursor.execute("SET enable_progress_bar = false")
+        for name, columns in views.items():
+            if columns:
+                arrays = {f"c{i}": np.ascontiguousarray(values) for i, values in enumerate(columns)}
+                cursor.register(name, arrays)
+        return cursor
 
     @contextmanager
     def explaining(self, failure: str) -> Iterator[None]:
@@ -66,5 +93,15 @@ class Database:
             yield
         except duckdb.Error as error:
             cause = str(error).split("Possible fixes")[0].split("\n\n")[0].split(": ", 1)[-1]
-            cause = cause.replace(str(self.folder / "input"), "input").strip().replace("\n", "; ")
+            cause = cause.strip().replace("\n", "; ")
             raise InputError(f"{failure}: {cause[:400]}") from error
+
+    @contextmanager
+    def spooling(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep a working copy in {self._folder.parent}: {error.strerror or error}. "
+                "Set TMPDIR to a folder with room for it."
+            ) from error

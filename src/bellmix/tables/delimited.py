@@ -1,76 +1,73 @@
 """Loading CSV and its relatives, every cell as text."""
 
 import csv
+import glob
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
 
 from bellmix.core.errors import InputError
 from bellmix.tables.database import Database, literal
 from bellmix.tables.grid import SAMPLE_ROWS, Grid, column_list
+from bellmix.tables.inputs import last_bytes
 from bellmix.tables.options import ReadOptions
+from bellmix.tables.text import blocks_of, find_encoding, lines_of, records_of, split_into_parts
 
-# What spreadsheets save. Given a free choice, mostly numeric text passes for exotic code pages.
-ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030 cp949"
 SNIFFED_CHARACTERS = 20_000
-LINE = re.compile(r".*\n")
 COMMA_NUMBER = re.compile(r"\s*[-+\u2212]?(\d+|\d{1,3}(\.\d{3})+)(,\d+([eE][-+]?\d+)?)?\s*%?\s*")
 ALIGNMENT = re.compile(r'("[^"]*")|^[# ]+| +$|(?<= ) +', re.MULTILINE)
 
 
-def load_delimited(database: Database, content: bytes, name: str, options: ReadOptions) -> Grid:
+def load_delimited(database: Database, path: Path, name: str, options: ReadOptions) -> Grid:
     notes: list[str] = []
-    text = _decode(content, options.encoding, notes)
+    encoding = options.encoding or find_encoding(path, notes)
     skipped = max((options.header_row or 0) - 1, 0)
-    head = [line for line in islice(_lines(text), skipped, skipped + SAMPLE_ROWS) if line.strip()]
+    opening = list(islice(_lines(blocks_of(path, encoding)), skipped + SAMPLE_ROWS))
+    head = [line for line in opening[skipped:] if line.strip()]
     if not head and not skipped:
         raise InputError("The file is empty.")
     delimiter = options.delimiter or _sniff(head, name)
     if delimiter == "," and not options.delimiter and _has_decimal_commas_only(head, options):
         delimiter = ";"
         notes.append("Read as one column. If the commas separate columns, pass --delimiter ','.")
-    if delimiter == " ":
-        text = ALIGNMENT.sub(r"\1", text)
 
-    sample = [fields for _, fields in islice(_records(text, delimiter), skipped + SAMPLE_ROWS)]
-    if text.startswith('"') and _has_row_names(sample):
-        text = delimiter + text
+    def blocks() -> Iterator[str]:
+        for block in blocks_of(path, encoding):
+            yield ALIGNMENT.sub(r"\1", block) if delimiter == " " else block
+
+    records = islice(records_of(_lines(blocks()), delimiter), skipped + SAMPLE_ROWS)
+    sample = [fields for _, fields in records]
+    prefix = ""
+    if sample and opening[0].startswith('"') and _has_row_names(sample):
+        prefix = delimiter
         sample[0].insert(0, "")
     field_counts = [len(fields) for fields in sample]
+    column_list(max(field_counts, default=0))
+    texts = (block if number else prefix + block for number, block in enumerate(blocks()))
+    parts = split_into_parts(database, texts, delimiter)
     # A footnote is seldom quoted, so it may have more fields than the table.
-    footer_counts = [line.count(delimiter) + 1 for line in text[-2000:].split("\n")[-10:]]
+    ending = b"".join(last_bytes(part.path, 2000) for part in parts[-2:]).rstrip(b"\n")
+    footer_counts = [
+        line.count(delimiter.encode()) + 1 for line in ending[-2000:].split(b"\n")[-9:]
+    ]
     width = max(field_counts + footer_counts)
-    lines = _load(database, text, delimiter, width)
-    return Grid(width, lines, "line", delimiter=delimiter, field_counts=field_counts, notes=notes)
+    # With a single column, DuckDB would make records of empty lines.
+    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(max(width, 2)))
+    for part in parts:
+        # Padding in parallel fails on a line break inside quotes, so the parts share the cores.
+        part.source = f"""read_csv({literal(glob.escape(str(part.path)))}, columns = {{{columns}}},
+            auto_detect = false, header = false, hive_partitioning = false, strict_mode = true,
+            delim = {literal(delimiter)}, quote = '"', escape = '"', new_line = '\\n',
+            null_padding = true, parallel = false)"""
+    types = ["VARCHAR"] * width
+    return Grid(
+        types, [*parts], "line", delimiter=delimiter, field_counts=field_counts, notes=notes
+    )
 
 
-def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
-    """The text, with "\\n" after every line."""
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        match = from_bytes(content, cp_isolation=ENCODINGS.split()).best()
-        if match is None:
-            raise InputError(
-                "The file is not a table, or its encoding is unclear. "
-                "If it is text, pass --encoding, such as --encoding cp1252."
-            )
-        text = str(match)
-        if not match.encoding.startswith(("utf", "ascii")):
-            notes.append(f"Read as {match.encoding}. If names look wrong, pass --encoding.")
-    else:
-        try:
-            text = content.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"--encoding {encoding} cannot read the file: {error}") from error
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = text.removeprefix("\ufeff")
-    return text if text.endswith("\n") and not text.endswith("\n\n") else text.rstrip("\n") + "\n"
-
-
-def _lines(text: str) -> Iterator[str]:
-    return (match[0] for match in LINE.finditer(text))
+def _lines(blocks: Iterator[str]) -> Iterator[str]:
+    return chain.from_iterable(map(lines_of, blocks))
 
 
 def _sniff(head: list[str], name: str) -> str:
@@ -114,43 +111,3 @@ def _has_row_names(sample: list[list[str]]) -> bool:
         and any(row[-1] for row in rows)
         and len({row[0] for row in rows}) == len(rows)
     )
-
-
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The first line and the fields of each record, skipping empty lines as DuckDB does."""
-    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for fields in reader:
-            if fields:
-                yield line, fields
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"The quotes on line {line} do not enclose a whole cell ({error}). "
-            f"Mend them or, if {delimiter!r} is not what separates cells, pass --delimiter."
-        ) from error
-
-
-def _load(database: Database, text: str, delimiter: str, width: int) -> Sequence[int]:
-    """Fill the grid, and return the line on which each record starts."""
-    column_list(width)
-    # With a single column, DuckDB would make records of empty lines.
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(max(width, 2)))
-    quoted = '"' in text
-    with database.explaining(f"The file cannot be split into columns at {delimiter!r}"):
-        # Padding in parallel fails on a line break inside quotes.
-        [(count,)] = database.run(f"""
-            CREATE TABLE grid AS SELECT {column_list(width)}
-            FROM read_csv({database.stage(text.encode())}, columns = {{{columns}}},
-                auto_detect = false, header = false, hive_partitioning = false, strict_mode = true,
-                delim = {literal(delimiter)}, quote = '"', escape = '"', new_line = '\\n',
-                null_padding = true, parallel = {not quoted})
-        """)
-    if count == text.count("\n") and not (quoted and text.count('"') % 2):
-        return range(1, count + 1)
-    # DuckDB gives no line numbers, and silently drops whatever follows an unclosed quote.
-    lines = [line for line, _ in _records(text, delimiter)]
-    if len(lines) != count:
-        raise InputError("Stray quotes make it unclear where the file's rows end.")
-    return lines

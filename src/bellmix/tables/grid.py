@@ -1,34 +1,107 @@
-"""What every format's loader returns."""
+"""What every format's loader returns: a file's records, in parts that each fit in memory."""
 
-from collections.abc import Container, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from bellmix.core.errors import InputError
+from bellmix.tables.arrayfile import ArrayFile
+from bellmix.tables.database import Database
 
 MAX_FILE_COLUMNS = 16_384
 SAMPLE_ROWS = 100
+CHUNK_CELLS = 1 << 21
+
+
+def runs(n_rows: int, width: int) -> list[range]:
+    """Consecutive rows, of at most `CHUNK_CELLS` cells each."""
+    step = max(CHUNK_CELLS // max(width, 1), 1)
+    return [range(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+@dataclass
+class Part:
+    """Consecutive records. `source` is SQL for them, with the columns c0, c1, ..."""
+
+    database: Database
+    records: range
+    source: str = "cells"
+    cells: Callable[[], Sequence[np.ndarray]] = tuple  # what SQL sees under that name
+    failure: str = "The file cannot be read"
+    first_line: int = 1
+    file_name: str = ""  # if there are several files
+    is_data: str = "true"  # SQL that is false for titles, footers and empty rows
+    n_rows: int = 0  # of data, once they are counted
+
+    @property
+    def numbered(self) -> str:
+        record = f"row_number() OVER () + {self.records.start - 1} AS record"
+        return f"(SELECT *, {record} FROM {self.source})"
+
+    @property
+    def data(self) -> str:
+        if self.n_rows == len(self.records):
+            return self.numbered
+        return f"(FROM {self.numbered} WHERE {self.is_data})"
+
+    def lines(self) -> Sequence[int]:
+        """The number by which the user knows each record."""
+        return range(self.first_line, self.first_line + len(self.records))
+
+    def run(self, query: str, **views: Sequence[np.ndarray]) -> list[tuple[Any, ...]]:
+        with self.explaining():
+            return self.database.run(query, cells=self.cells(), **views)
+
+    def arrays(self, query: str) -> list[np.ndarray]:
+        with self.explaining():
+            return self.database.arrays(query, cells=self.cells())
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        with self.database.explaining(self.failure):
+            yield
 
 
 @dataclass
 class Grid:
-    """Describes the database table `grid`, which has columns c0, c1, ... and a row per record.
+    """Unless the format has `headings` of its own, the records include titles and the header."""
 
-    Unless the format has `headings` of its own, the records include titles, header and footer.
-    """
-
-    width: int
-    lines: Sequence[int]  # the number by which the user knows each record
+    types: list[str]
+    parts: list[Part]
     line_word: str = "row"
     headings: list[str] | None = None
     delimiter: str | None = None
     field_counts: Sequence[int] = ()  # of the first records, before short ones were padded
     typed_rows: list[list[Any]] | None = None  # a sheet's cells with their own types
     point_columns: Container[int] = ()  # those with fractions that we turned into text
+    matrix: ArrayFile | None = None  # the cells, if the file holds them as plain numbers
+    span: range = range(0)  # from the first record of data to the last, if there are others
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def width(self) -> int:
+        return len(self.types)
+
+    @property
+    def is_filled(self) -> str:
+        """SQL for records of text. In most, a visible first character settles it."""
+        return f"""CASE WHEN ascii(c0) BETWEEN 33 AND 126 THEN true
+            ELSE stripped(concat({column_list(self.width)})) <> '' END"""
+
+    def line(self, record: int) -> int:
+        part = self._part_of(record)
+        return part.lines()[record - part.records.start]
+
     def place(self, record: int) -> str:
-        return f"{self.line_word} {self.lines[record]}"
+        name = self._part_of(record).file_name
+        return f"{self.line_word} {self.line(record)}" + (f" of {name}" if name else "")
+
+    def _part_of(self, record: int) -> Part:
+        return self.parts[bisect_right(self.parts, record, key=lambda part: part.records.stop)]
 
 
 def column_list(width: int) -> str:

@@ -1,29 +1,25 @@
 """Finding the table among a file's records: titles, header, data and footer."""
 
-from bisect import bisect_left
 from itertools import pairwise
 
 import numpy as np
 
 from bellmix.core.errors import InputError
 from bellmix.tables.cells import INTEGERS, NUMBERS, WORDS
-from bellmix.tables.database import Database
 from bellmix.tables.grid import SAMPLE_ROWS, Grid
-from bellmix.tables.rows import Row, filled_records, sample_rows
+from bellmix.tables.rows import Row, edge_rows
 
 SAMPLE_CELLS = 20_000
 
 
 class Layout:
-    """`header` is the row of names, if any, and `records` are the rows of data."""
+    """`header` is the row of names, if any, and `span` runs over the records of data."""
 
-    def __init__(self, database: Database, grid: Grid, header_row: int | None) -> None:
+    def __init__(self, grid: Grid, header_row: int | None) -> None:
         self._grid = grid
-        records = filled_records(database, grid)
         size = int(np.clip(SAMPLE_CELLS // grid.width, 20, SAMPLE_ROWS))
-        start = np.searchsorted(records, bisect_left(grid.lines, header_row or 0))
-        head, tail = sample_rows(database, grid, records, slice(start, start + size), size)
-        if header_row and not (head and grid.lines[head[0].record] == header_row):
+        records, head, tail = edge_rows(grid, header_row or 0, size)
+        if header_row and not (head and grid.line(head[0].record) == header_row):
             raise InputError(f"--header-row names {grid.line_word} {header_row}, which is empty.")
         body = head[len(head) // 3 :]
         self._numeric = [
@@ -47,9 +43,8 @@ class Layout:
                     first = row.record + 1
         end = self._find_end([row for row in tail if row.record >= first])
         self._note_skipped("below the table", records[records >= end], tail)
-        self.records = records[(records >= first) & (records < end)]
-        if len(self.records) and (gaps := int(np.ptp(self.records)) + 1 - len(self.records)):
-            grid.notes.append(f"Skipped {gaps:,} empty {grid.line_word}(s) within the table.")
+        data = records[(records >= first) & (records < end)]
+        self.span = range(data[0], data[-1] + 1) if len(data) else range(0)
 
     def _is_wordy(self, row: Row) -> bool:
         return row.count(WORDS, self._numeric) > row.count(NUMBERS, self._numeric)
@@ -124,7 +119,7 @@ class Layout:
 
     def _find_end(self, rows: list[Row]) -> int:
         """The record at which totals and footnotes start."""
-        end = len(self._grid.lines)
+        end = self._grid.parts[-1].records.stop
         for index in range(len(rows) - 1, 0, -1):
             row = rows[index]
             # A label that recurs is a category, such as the rating "average".
@@ -139,7 +134,7 @@ class Layout:
     def _note_skipped(self, what: str, records: np.ndarray, sample: list[Row]) -> None:
         if len(records):
             grid = self._grid
-            last = f" to {grid.lines[records[-1]]}" if len(records) > 1 else ""
+            last = f" to {grid.line(records[-1])}" if len(records) > 1 else ""
             shown = "".join(f": {row.preview}" for row in sample if row.record == records[0])
             grid.notes.append(f"Skipped {grid.place(records[0])}{last} ({what}){shown}.")
 

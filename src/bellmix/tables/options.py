@@ -1,6 +1,7 @@
 """What the user can say about a file that does not explain itself."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bellmix.core.errors import InputError
@@ -18,6 +19,15 @@ class ReadOptions:
     encoding: str | None = None
     header_row: int | None = None
     missing: Sequence[str] = ()
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """The spellings of `missing` that are numbers, which match however they are written."""
+        numbers = []
+        for spelling in self.missing:
+            with suppress(ValueError):
+                numbers.append(float(spelling.replace(",", ".")))
+        return numbers
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:

@@ -1,15 +1,17 @@
 """A close look at the first and last rows of a grid, for finding its header and footer."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
 from bellmix.core.errors import InputError
 from bellmix.tables.cells import WORDS, Kind, split_kind
-from bellmix.tables.database import Database
-from bellmix.tables.grid import Grid, column_list
+from bellmix.tables.database import in_parallel
+from bellmix.tables.grid import Grid, Part, column_list
 
 TOTAL = re.compile(
     r"((grand |sub)?totals?|totale|sum|summe|gesamt|mean|average|median|итого|合计|合計)\W*", re.I
@@ -66,33 +68,46 @@ class Row:
         return repr(text if len(text) <= 50 else text[:47] + "...")
 
 
-def filled_records(database: Database, grid: Grid) -> np.ndarray:
-    # In most rows, a visible first character settles it.
-    blank = database.array(f"""
-        SELECT rowid FROM grid WHERE CASE WHEN ascii(c0) BETWEEN 33 AND 126 THEN false
-        ELSE stripped(concat({column_list(grid.width)})) = '' END
-    """)
-    if len(blank) == len(grid.lines):
+def edge_rows(grid: Grid, from_line: int, size: int) -> tuple[np.ndarray, list[Row], list[Row]]:
+    """The filled records of the first and last parts, and `size` rows from each end of them."""
+    filled: dict[int, np.ndarray] = {}
+
+    def take(indexes: Iterable[int], first_line: int) -> np.ndarray:
+        """More than `size` records if there are that many, so that the row before is known."""
+        found = np.empty(0, np.int64)
+        for index in indexes:
+            if index not in filled:
+                part = grid.parts[index]
+                query = f"SELECT record FROM {part.numbered} WHERE {grid.is_filled}"
+                [filled[index]] = part.arrays(query)
+            start = bisect_left(filled[index], first_line, key=grid.line)
+            found = np.sort(np.r_[found, filled[index][start:]])
+            if len(found) > size:
+                break
+        return found
+
+    head = take(range(len(grid.parts)), from_line)[:size].tolist()
+    tail = take(reversed(range(len(grid.parts))), 0)[-size:].tolist()
+    if not tail:
         raise InputError("The file is empty.")
-    return np.delete(np.arange(len(grid.lines)), blank)
-
-
-def sample_rows(
-    database: Database, grid: Grid, records: np.ndarray, head: slice, n_last: int
-) -> tuple[list[Row], list[Row]]:
-    """The rows `records[head]` and `records[-n_last:]`."""
-    wanted = np.union1d(records[head], records[-n_last:]).tolist()
-    found = database.run(f"""
-        SELECT coalesce(stripped(cell), ''), cell_kind(cell) FROM (
-            SELECT rowid AS record, unnest(range({grid.width})) AS position,
-                   unnest([{column_list(grid.width)}]) AS cell
-            FROM grid WHERE list_contains({wanted}, rowid))
-        ORDER BY record, position
-    """)
+    records = np.concatenate([filled[index] for index in sorted(filled)])
+    wanted = sorted({*head, *tail})
+    parts = [grid.parts[index] for index in sorted(filled)]
+    found = chain.from_iterable(in_parallel(lambda part: _cells(part, wanted, grid.width), parts))
     rows = {}
-    for index, record in enumerate(wanted):
-        cells, labels = zip(*found[index * grid.width : (index + 1) * grid.width], strict=True)
+    for record in wanted:
+        cells, labels = zip(*islice(found, grid.width), strict=True)
         previous = records[max(int(np.searchsorted(records, record)) - 1, 0)]
-        after_gap = grid.lines[record] - grid.lines[previous] > 1
+        after_gap = grid.line(record) - grid.line(previous) > 1
         rows[record] = Row(record, list(cells), [split_kind(k)[0] for k in labels], after_gap)
-    return [rows[r] for r in records[head]], [rows[r] for r in records[-n_last:]]
+    return records, [rows[record] for record in head], [rows[record] for record in tail]
+
+
+def _cells(part: Part, records: list[int], width: int) -> list[tuple[str, str]]:
+    """The text and the kind of each cell, row by row, of those records that are in this part."""
+    wanted = [record for record in records if record in part.records]
+    return part.run(f"""
+        SELECT coalesce(stripped(cell), ''), cell_kind(cell) FROM (
+            SELECT unnest([{column_list(width)}]) AS cell
+            FROM (FROM {part.numbered} WHERE list_contains({wanted}, record) LIMIT {len(wanted)}))
+    """)

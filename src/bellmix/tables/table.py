@@ -1,19 +1,23 @@
 """A file's rows as they were typed, and its columns as numbers."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
 
 from bellmix.core.errors import InputError
-from bellmix.tables.cells import NUMBERS, WORDS, Kind, split_kind
 from bellmix.tables.column import Column, settle_decimals
-from bellmix.tables.database import Database
-from bellmix.tables.grid import Grid
+from bellmix.tables.database import Database, in_parallel
+from bellmix.tables.grid import Grid, Part
+from bellmix.tables.numbers import Numbers, Selection
 from bellmix.tables.options import ReadOptions
+from bellmix.tables.survey import check_cells, survey
 
-NUMBER_MACROS = {".": "point_number", ",": "comma_number"}
+MAX_CATEGORIES = 4_096
+Coding = Mapping[str, Sequence[str]]
 
 
 def unique_names(wanted: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
@@ -32,31 +36,38 @@ def unique_names(wanted: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
 
 
 class Table:
-    """Made by `read_table`. Callers need only `names`, `n_rows`, `notes`, `numbers` and `place`."""
+    """Made by `read_table`. Its cells stay on disk until they are asked for."""
 
     def __init__(
         self,
         database: Database,
         grid: Grid,
-        records: np.ndarray,
         headings: dict[int, str],
         options: ReadOptions,
+        paths: tuple[Path, ...],
     ) -> None:
-        self.database, self.grid, self.records = database, grid, records
-        self._options = options
-        self.n_rows = len(records)
+        self.database, self.grid, self.paths = database, grid, paths
+        self._missing_numbers = options.missing_numbers
+        self._numbers: dict[Selection, Numbers] = {}
         stems = [
             unicodedata.normalize("NFC", " ".join(heading.replace("\0", "").split()))
             or f"column_{number}"
             for number, heading in enumerate(headings.values(), 1)
         ]
         self.names = tuple(unique_names(stems))
-        types = [row[1] for row in database.run("DESCRIBE grid")]
         self.columns = {
-            name: Column(index, heading, types[index])
+            name: Column(index, heading, grid.types[index])
             for name, (index, heading) in zip(self.names, headings.items(), strict=True)
         }
-        self._survey()
+        survey(grid.parts, list(self.columns.values()))
+        self.parts = [part for part in grid.parts if part.n_rows]
+        self._first_rows = [0, *accumulate(part.n_rows for part in self.parts)]
+        self.n_rows = self._first_rows[-1]
+        if not self.n_rows:
+            raise InputError(" ".join(["The file has no rows of data.", *grid.notes]))
+        if (gaps := len(grid.span) - self.n_rows) > 0:
+            grid.notes.append(f"Skipped {gaps:,} empty {grid.line_word}(s) within the table.")
+        settle_decimals(list(self.columns.values()), options.decimal, grid)
         renamed = [name for stem, name in zip(stems, self.names, strict=True) if name != stem]
         notes = [f"Repeated column names were numbered: {', '.join(renamed)}."] if renamed else []
         if percents := [n for n, c in self.columns.items() if c.is_numeric and "%" in c.units]:
@@ -65,7 +76,11 @@ class Table:
 
     def place(self, row_index: int) -> str:
         """How the user would find a row of data, such as "line 14"."""
-        return self.grid.place(self.records[row_index])
+        row = range(self.n_rows)[row_index]
+        index = bisect_right(self._first_rows, row) - 1
+        part, offset = self.parts[index], row - self._first_rows[index]
+        [(record,)] = part.run(f"SELECT record FROM {part.data} LIMIT 1 OFFSET {offset}")
+        return self.grid.place(record)
 
     def column(self, name: str) -> Column:
         if name not in self.columns:
@@ -73,112 +88,57 @@ class Table:
             raise InputError(f"There is no column {name!r}. The columns are: {shown}.")
         return self.columns[name]
 
-    def numbers(self, names: Sequence[str]) -> np.ndarray:
-        """These columns as float64, of shape (n_rows, len(names)), with NaN for missing cells."""
-        for name in names:
-            self._check_cells(name)
-        values = self.parse([self.column(name) for name in names])
-        for spelling in self._options.missing:
-            with suppress(ValueError):
-                values[values == float(spelling.replace(",", "."))] = np.nan
-        if np.isinf(values).any():
-            row, position = np.argwhere(np.isinf(values))[0]
-            raise InputError(f"Column {names[position]!r} is infinite on {self.place(row)}.")
-        if _ends_in_sums(values):
-            raise InputError(
-                f"The numbers on {self.place(-1)} are the totals of the rows above. "
-                "Delete that row, or start it with the word Total."
-            )
+    def numbers(self, names: Sequence[str], coded: Coding | None = None) -> np.ndarray:
+        """These columns as float64, of shape (n_rows, len(names)), with NaN for missing cells.
+
+        A column in `coded` comes as the index of each cell among the categories given there.
+        """
+        chunks = self.chunks(names, coded)
+        values, start = np.empty((self.n_rows, len(names))), 0
+        for chunk in chunks:
+            values[start : start + len(chunk)] = chunk
+            start += len(chunk)
         return values
 
-    def parse(self, columns: Sequence[Column], limit: int | None = None) -> np.ndarray:
-        """Like `numbers`, without its checks, for the first `limit` rows."""
-        n_rows = min(limit or self.n_rows, self.n_rows)
-        source = f"(FROM grid LIMIT {limit}) AS grid" if limit else "grid"
-        groups: dict[str, dict[int, str]] = {}
-        for position, column in enumerate(columns):
-            # DuckDB rounds text correctly, but not every DECIMAL.
-            if column.typed_kind in NUMBERS and "DECIMAL" not in column.sql_type:
-                groups.setdefault("", {})[position] = f"{column.sql}::DOUBLE"
-            else:
-                macro = NUMBER_MACROS[column.decimal or "."]
-                groups.setdefault(macro, {})[position] = column.text_sql
-        values = np.empty((n_rows, len(columns)))
-        for macro, cells in groups.items():
-            # One long column needs one copy of the macro, however wide the table is.
-            block = self.database.array(f"""
-                SELECT coalesce({macro}(cell), 'nan'::DOUBLE)
-                FROM (SELECT unnest([{", ".join(cells.values())}]) AS cell FROM {source})
-            """).reshape(n_rows, len(cells))
-            if len(groups) == 1:
-                return block
-            values[:, list(cells)] = block
-        return values
+    def chunks(self, names: Sequence[str], coded: Coding | None = None) -> Iterator[np.ndarray]:
+        """`numbers` in consecutive runs of rows. The first call parses and checks them all."""
+        selection = tuple(
+            (self.column(name), tuple(coded[name]) if coded and name in coded else None)
+            for name in names
+        )
+        if selection not in self._numbers:
+            for name, (column, categories) in zip(names, selection, strict=True):
+                if categories is None:
+                    check_cells(self.grid, name, column)
+            numbers = Numbers(self.parts, selection, self.grid.matrix, self._missing_numbers)
+            if numbers.first_infinite:
+                row, position = numbers.first_infinite
+                raise InputError(f"Column {names[position]!r} is infinite on {self.place(row)}.")
+            if numbers.ends_in_sums():
+                raise InputError(
+                    f"The numbers on {self.place(-1)} are the totals of the rows above. "
+                    "Delete that row, or start it with the word Total."
+                )
+            self._numbers[selection] = numbers
+        return iter(self._numbers[selection])
 
-    def _survey(self) -> None:
-        """Count the kinds of cell in every column, over all rows, since a sample misses some."""
-        columns = list(self.columns.values())
-        if typed := [column for column in columns if column.typed_kind]:
-            counts = ", ".join(_count_filled(column) for column in typed)
-            [found] = self.database.run(f"SELECT {counts} FROM grid")
-            for column, count in zip(typed, found, strict=True):
-                column.kinds[column.typed_kind or Kind.TEXT] = count
-        if texts := [column for column in columns if not column.typed_kind]:
-            for position, label, count in self.database.run(f"""
-                SELECT position, cell_kind(cell) AS kind, count(*) FROM (
-                    SELECT unnest(range({len(texts)})) AS position,
-                           unnest([{", ".join(column.text_sql for column in texts)}]) AS cell
-                    FROM grid)
-                GROUP BY position, kind
-            """):
-                kind, unit = split_kind(label)
-                texts[position].kinds[kind] += count
-                if kind in NUMBERS:
-                    texts[position].units.add(unit)
-        settle_decimals(columns, self._options.decimal, self.grid)
-
-    def _check_cells(self, name: str) -> None:
+    def categories(self, name: str) -> tuple[str, ...]:
+        """The different texts in a column, stripped and sorted, without those of missing cells."""
         column = self.column(name)
-        if len(column.units - {""}) > 1 or column.units == {"", "%"}:
-            signs = " and ".join(sorted(unit or "no sign" for unit in column.units))
-            raise InputError(f"Column {name!r} mixes numbers with {signs}. Use one unit in it.")
-        if not (unreadable := column.unreadable_kinds):
-            return
-        kinds = ", ".join(f"'{kind}'" for kind in unreadable)
-        [(record, cell, label)] = self.database.run(f"""
-            SELECT rowid, {column.text_sql} AS cell, cell_kind(cell) AS kind FROM grid
-            WHERE split_part(kind, ' ', 1) IN ({kinds}) ORDER BY rowid LIMIT 1
-        """)
-        kind, _ = split_kind(label)
-        if kind in WORDS or kind == Kind.INFINITE:
-            problem = (
-                f"is {'not a number' if kind in WORDS else 'infinite'}. Correct it, "
-                "pass --missing if it stands for a missing value, or --exclude the column"
-            )
-        elif column.decimal is None:
-            problem = (
-                "could hold a decimal mark or a thousands separator. Pass --decimal '.' or ','"
-            )
-        else:
-            problem = f"does not have the decimal mark {column.decimal!r} (see --decimal)"
-        raise InputError(f"Column {name!r}, {self.grid.place(record)}: {cell[:60]!r} {problem}.")
 
+        def distinct(part: Part) -> list[tuple[str]]:
+            return part.run(f"""
+                SELECT DISTINCT {column.category_sql} AS text
+                FROM (SELECT DISTINCT {column.sql} FROM {part.data})
+                WHERE text IS NOT NULL LIMIT {MAX_CATEGORIES + 1}
+            """)
 
-def _count_filled(column: Column) -> str:
-    is_float = column.sql_type in ("FLOAT", "DOUBLE")
-    return f"count(nullif({column.sql}, 'nan'))" if is_float else f"count({column.sql})"
-
-
-def _ends_in_sums(values: np.ndarray) -> bool:
-    """Whether the last row is a spreadsheet's unlabelled row of totals."""
-    filled = np.isfinite(values[-1]) & (values[-1] != 0)
-    if not filled.any():
-        return False
-    with np.errstate(all="ignore"):
-        # The first column alone clears nearly every table, at a fraction of the cost.
-        for position in np.flatnonzero(filled):
-            above, last = values[:-1, position], values[-1, position]
-            is_sum = np.isclose(np.nansum(above), last, rtol=1e-9, atol=0)
-            if not (is_sum and abs(last) > 3 * np.nanmax(np.abs(above))):
-                return False
-    return True
+        found: set[str] = set()
+        for rows in in_parallel(distinct, self.parts):
+            found.update(text for (text,) in rows)
+            if len(found) > MAX_CATEGORIES:
+                raise InputError(
+                    f"Column {name!r} has more than {MAX_CATEGORIES:,} different values, "
+                    "which is too many for labels."
+                )
+        return tuple(sorted(found))

@@ -4,6 +4,7 @@ import datetime
 import io
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from bellmix.core.errors import InputError
 from bellmix.tables.database import Database
-from bellmix.tables.grid import Grid, column_list
+from bellmix.tables.grid import Grid, Part, column_list, runs
 
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
@@ -46,9 +47,14 @@ def load_workbook(database: Database, content: bytes, wanted: str | None) -> Gri
     ]
     texts = np.array([[_text(cell) for cell in row] for row in rows], dtype=object)
     width = texts.shape[1]
-    database.register("sheet", list(texts.T))
-    database.run(f"CREATE TABLE grid AS SELECT {column_list(width)} FROM sheet")
-    grid = Grid(width, range(1, len(rows) + 1), typed_rows=rows)
+    column_list(width)
+    parts = [
+        Part(
+            database, run, cells=partial(list, texts[run.start : run.stop].T), first_line=run[0] + 1
+        )
+        for run in runs(len(rows), width)
+    ]
+    grid = Grid(["VARCHAR"] * width, parts, typed_rows=rows)
     grid.point_columns = {
         index for row in rows for index, cell in enumerate(row) if type(cell) is float and cell % 1
     }

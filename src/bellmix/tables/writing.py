@@ -1,86 +1,85 @@
 """Writing a table's rows back, with columns added."""
 
 import csv
+import glob
 import io
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import IO, Any
 
 from bellmix.core.atomic import replacing
-from bellmix.tables.cells import FORMULA_START, Kind
+from bellmix.tables.cells import FORMULA_START, NUMBER_MACROS, Kind
 from bellmix.tables.column import Column
-from bellmix.tables.database import Database, identifier, literal
+from bellmix.tables.database import Database, identifier, in_parallel, literal
 from bellmix.tables.destinations import reporting_failure, table_suffix
-from bellmix.tables.table import NUMBER_MACROS, Table, unique_names
+from bellmix.tables.pieces import Added, AddedRuns, Piece
+from bellmix.tables.table import Table, unique_names
 from bellmix.tables.workbook import check_sheet_size, write_workbook
 
 SHEET_TYPES = re.compile(r"U?[A-Z]*INT(EGER)?|DOUBLE|BOOLEAN|DATE|TIME|TIMESTAMP(_.?S)?")
 
 
 def write_rows(
-    path: str | Path, table: Table | None, added: dict[str, np.ndarray]
+    path: str | Path, table: Table | None, added: Added | Iterable[Added]
 ) -> dict[str, str]:
     """Write the table's columns and then `added`. Return the name that each added one was given.
 
+    `added` is whole columns, or an iterable of them for consecutive runs of rows.
     The suffix sets the format, and "-" is CSV on standard output. NaN and masked values are empty.
     """
     output = _Output(table, added)
     if str(path) == "-":
-        draft = output.database.folder / "output"
-        with output.database.explaining("Cannot write the rows"):
-            output.write_delimited(draft, ".csv")
         sys.stdout.flush()
-        with draft.open("rb") as rows:
-            shutil.copyfileobj(rows, sys.stdout.buffer)
+        output.write_delimited(sys.stdout.buffer, ".csv")
         sys.stdout.flush()
     else:
         suffix = table_suffix(path)
         explaining = output.database.explaining(f"Cannot write {path}")
         with reporting_failure(path), explaining, replacing(path) as draft:
             if suffix == ".xlsx":
-                check_sheet_size(output.n_rows, len(output.names))
                 write_workbook(draft, output.sheet_rows())
             elif suffix == ".parquet":
                 output.write_parquet(draft)
             else:
-                output.write_delimited(draft, suffix)
-    return dict(zip(added, output.added_names, strict=True))
+                with draft.open("wb") as file:
+                    output.write_delimited(file, suffix)
+    return dict(zip(output.runs.is_whole, output.added_names, strict=True))
 
 
 class _Output:
-    def __init__(self, table: Table | None, added: dict[str, np.ndarray]) -> None:
+    def __init__(self, table: Table | None, added: Added | Iterable[Added]) -> None:
         self.table = table
         self.database = table.database if table else Database()
-        self.n_rows = table.n_rows if table else len(next(iter(added.values())))
-        if any(values.shape != (self.n_rows,) for values in added.values()):
-            raise ValueError(f"Each added column must have shape ({self.n_rows},).")
+        self.runs = AddedRuns(added)
+        self.pieces = self.runs.beside(table.parts) if table else self.runs.alone(self.database)
         self.columns = list(table.columns.values()) if table else []
-        self.added_names = unique_names(list(added), table.names if table else ())
+        self.added_names = unique_names(list(self.runs.is_whole), table.names if table else ())
         self.names = [*(table.names if table else ()), *self.added_names]
         typed = [column.heading for column in self.columns]
         self.headings = [*typed, *self.added_names] if any(typed) else self.names
-
-        sources = ["grid"] if table else []
-        if added:
-            # DuckDB reads NaN in an array as NULL.
-            filled = [np.ma.filled(v.astype(float, copy=False), np.nan) for v in added.values()]
-            self.database.register("added", filled)
-            sources.append("added")
-        self.source = " POSITIONAL JOIN ".join(sources)
         self.added = [
-            f"added.c{index}" + ("::BIGINT" if values.dtype.kind in "biu" else "")
-            for index, values in enumerate(added.values())
+            f"added{index}" + ("::BIGINT" if is_whole else "")
+            for index, is_whole in enumerate(self.runs.is_whole.values())
         ]
 
-    def _select(self, cells: Sequence[str]) -> str:
-        return f"SELECT {', '.join(cells)} FROM {self.source}"
+    def _copies(self, cells: Sequence[str], options: str, first: str = "") -> Iterator[Path]:
+        """A temporary file for each piece. The first piece has the options `first` as well."""
 
-    def write_delimited(self, path: Path, suffix: str) -> None:
+        def copy(numbered: tuple[int, Piece]) -> Path:
+            number, piece = numbered
+            path = self.database.new_file()
+            piece.run(f"""
+                COPY (SELECT {", ".join(cells)} FROM {piece.source}) TO {literal(path)}
+                ({"" if number else first} {options}, USE_TMP_FILE false)
+            """)
+            return path
+
+        return in_parallel(copy, enumerate(self.pieces))
+
+    def write_delimited(self, file: IO[bytes], suffix: str) -> None:
         """Follow the input's semicolons and decimal commas, so that one convention holds."""
         semicolons = self.table is not None and self.table.grid.delimiter == ";"
         delimiter = "\t" if ".tsv" in suffix else ";" if semicolons else ","
@@ -95,33 +94,45 @@ class _Output:
         csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
             "'" + name if re.match(FORMULA_START, name) else name for name in self.headings
         )
+        # Gzip files joined end to end are a gzip file.
+        compression = "gzip" if suffix.endswith(".gz") else "none"
+        options = f"FORMAT csv, DELIMITER '{delimiter}', HEADER false, COMPRESSION {compression}"
         # DuckDB's own header would rename empty and repeated names.
-        self.database.run(f"""
-            COPY ({self._select([*cells, *added])}) TO {literal(path)} (
-                FORMAT csv, DELIMITER '{delimiter}', USE_TMP_FILE false, HEADER false,
-                PREFIX {literal(header.getvalue())}, SUFFIX '\n',
-                COMPRESSION {"gzip" if suffix.endswith(".gz") else "none"})
-        """)
+        first = f"PREFIX {literal(header.getvalue())}, SUFFIX '\n',"
+        for path in self._copies([*cells, *added], options, first):
+            with path.open("rb") as rows:
+                shutil.copyfileobj(rows, file, 1 << 20)
+            path.unlink()
 
     def write_parquet(self, path: Path) -> None:
         has_types = self.table is not None and self.table.grid.headings is not None
         own = [column.sql if has_types else _typed(column) for column in self.columns]
-        cells = zip([*own, *self.added], self.names, strict=True)
-        query = self._select([f"{cell} AS {identifier(name)}" for cell, name in cells])
-        self.database.run(f"COPY ({query}) TO {literal(path)} (FORMAT parquet, USE_TMP_FILE false)")
+        pairs = zip([*own, *self.added], self.names, strict=True)
+        cells = [f"{cell} AS {identifier(name)}" for cell, name in pairs]
+        # DuckDB cannot append to a Parquet file, so the pieces are joined in a second pass.
+        plain = "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+        copies = list(self._copies(cells, plain))
+        files = ", ".join(literal(glob.escape(str(copy))) for copy in copies)
+        self.database.run(f"""
+            COPY (FROM read_parquet([{files}], hive_partitioning = false))
+            TO {literal(path)} (FORMAT parquet, USE_TMP_FILE false)
+        """)
+        for copy in copies:
+            copy.unlink()
 
     def sheet_rows(self) -> Iterator[Sequence[Any]]:
         yield self.headings
-        result = self.database.connection.execute(
-            self._select([*map(_for_sheet, self.columns), *self.added])
-        )
-        rows = (row for batch in iter(lambda: result.fetchmany(2048), []) for row in batch)
-        if self.table is None or (originals := self.table.grid.typed_rows) is None:
-            yield from rows
-            return
-        for record, row in zip(self.table.records, rows, strict=True):
-            own = [originals[record][column.index] for column in self.columns]
-            yield [*own, *row[len(own) :]]
+        originals = self.table.grid.typed_rows if self.table else None
+        own = ["record"] if originals else map(_for_sheet, self.columns)
+        cells, n_rows = ", ".join([*own, *self.added]), 0
+        for piece in self.pieces:
+            n_rows += piece.n_rows
+            check_sheet_size(self.table.n_rows if self.table else n_rows, len(self.names))
+            for row in piece.run(f"SELECT {cells} FROM {piece.source}"):
+                if originals:
+                    yield [*(originals[row[0]][column.index] for column in self.columns), *row[1:]]
+                else:
+                    yield row
 
 
 def _defused(column: Column) -> str:

@@ -1,0 +1,104 @@
+"""Columns as float64: parsed once to a temporary file, and read from there on every sweep."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bellmix.core.errors import InputError
+from bellmix.tables.arrayfile import ArrayFile
+from bellmix.tables.cells import NUMBER_MACROS, NUMBERS
+from bellmix.tables.column import Column
+from bellmix.tables.database import in_parallel, literal
+from bellmix.tables.grid import Part, runs
+
+# Each column, with its categories if it is to be coded.
+Selection = tuple[tuple[Column, tuple[str, ...] | None], ...]
+
+
+def parse(part: Part, selection: Selection, limit: int | None = None) -> np.ndarray:
+    """The numbers in a part's rows, or in the first few, without any checks."""
+    n_rows = min(limit or part.n_rows, part.n_rows)
+    groups: dict[str, dict[int, str]] = {}
+    for position, (column, categories) in enumerate(selection):
+        macro, cell = "", f"{column.sql}::DOUBLE"
+        if categories is not None:
+            enum = f"ENUM({', '.join(map(literal, categories))})"
+            code = f"enum_code(TRY_CAST({column.category_sql} AS {enum}))" if categories else "NULL"
+            cell = f"{code}::DOUBLE"
+        # DuckDB rounds text correctly, but not every DECIMAL.
+        elif column.typed_kind not in NUMBERS or "DECIMAL" in column.sql_type:
+            macro, cell = NUMBER_MACROS[column.decimal or "."], column.text_sql
+        groups.setdefault(macro, {})[position] = cell
+    values = np.empty((n_rows, len(selection)))
+    for macro, cells in groups.items():
+        # One long column needs one copy of the macro, however wide the table is.
+        [block] = part.arrays(f"""
+            SELECT coalesce({macro}(cell), 'nan'::DOUBLE) FROM (
+                SELECT unnest([{", ".join(cells.values())}]) AS cell
+                FROM (FROM {part.data} LIMIT {n_rows}))
+        """)
+        if len(block) != n_rows * len(cells):
+            raise InputError("The file changed while it was in use.")
+        if len(groups) == 1:
+            return block.reshape(values.shape)
+        values[:, list(cells)] = block.reshape(n_rows, len(cells))
+    return values
+
+
+class Numbers:
+    """Iterating gives the selection in runs of rows. A `matrix` is read where it lies."""
+
+    def __init__(
+        self,
+        parts: list[Part],
+        selection: Selection,
+        matrix: ArrayFile | None,
+        missing: list[float],
+    ) -> None:
+        self._database = parts[0].database  # whose folder must outlive this
+        self._missing = missing
+        self._is_measured = np.array([categories is None for _, categories in selection], bool)
+        self.first_infinite: tuple[int, int] | None = None  # its row and column
+        if matrix and self._is_measured.all():
+            self._file, self._indexes = matrix, [column.index for column, _ in selection]
+        else:
+            self._file, self._indexes = self._spool(parts, selection), list(range(len(selection)))
+        for rows in runs(self._file.n_rows, self._file.width):
+            if (is_infinite := np.isinf(self._read(rows))).any():
+                row, position = np.argwhere(is_infinite)[0]
+                self.first_infinite = rows[row], position
+                break
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self._read, runs(self._file.n_rows, self._file.width))
+
+    def _spool(self, parts: list[Part], selection: Selection) -> ArrayFile:
+        path = self._database.new_file()
+        with self._database.spooling(), path.open("wb") as file:
+            for block in in_parallel(lambda part: parse(part, selection), parts):
+                file.write(block.data)
+        return ArrayFile(path, sum(part.n_rows for part in parts), len(selection), np.dtype(float))
+
+    def _read(self, rows: range) -> np.ndarray:
+        block = self._file.read(rows)
+        if self._indexes != list(range(self._file.width)):
+            block = block.take(self._indexes, axis=1)
+        block = block.astype(float, copy=False)
+        for number in self._missing:
+            block[(block == number) & self._is_measured] = np.nan
+        return block
+
+    def ends_in_sums(self) -> bool:
+        """Whether the last row is a spreadsheet's unlabelled row of totals."""
+        n_above = self._file.n_rows - 1
+        [last] = self._read(range(n_above, n_above + 1))
+        filled = np.isfinite(last) & (last != 0) & self._is_measured
+        last, sums = last[filled], 0.0
+        with np.errstate(all="ignore"):
+            for rows in runs(n_above, self._file.width) if filled.any() else ():
+                above = self._read(rows)[:, filled]
+                # This clears nearly every table in its first run of rows.
+                if (3 * np.abs(above) >= np.abs(last)).any():
+                    return False
+                sums += np.nansum(above, axis=0)
+        return bool(filled.any() and np.isclose(sums, last, rtol=1e-9, atol=0).all())

@@ -1,0 +1,86 @@
+"""Lining up added columns, which come in runs of any length, with the parts of a table."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from bellmix.tables.database import Database
+from bellmix.tables.grid import Part, runs
+
+Added = Mapping[str, np.ndarray]
+ALONE_ROWS = 100_000
+
+
+@dataclass
+class Piece:
+    """Rows to write. `source` is SQL for them, with the columns added0, added1, ... at the end."""
+
+    part: Part
+    source: str
+    n_rows: int
+    added: list[np.ndarray]
+
+    def run(self, query: str) -> list[tuple[Any, ...]]:
+        return self.part.database.run(query, cells=self.part.cells(), added=self.added)
+
+
+class AddedRuns:
+    def __init__(self, added: Added | Iterable[Added]) -> None:
+        self._runs = iter([added] if isinstance(added, Mapping) else added)
+        first = next(self._runs, None)
+        if first is None:
+            raise ValueError("There are no runs of added columns.")
+        self.is_whole = _wholeness(first)
+        self._runs = chain([first], self._runs)
+        self._left = [np.empty(0)] * len(first)
+        self._source = f"added AS a({', '.join(f'added{i}' for i in range(len(first)))})"
+
+    def beside(self, parts: list[Part]) -> Iterator[Piece]:
+        if not self.is_whole:
+            yield from (Piece(part, part.data, part.n_rows, []) for part in parts)
+            return
+        for part in parts:
+            for rows in runs(part.n_rows, len(self.is_whole)):
+                added = self._take(len(rows))
+                if len(added[0]) < len(rows):
+                    raise ValueError("The added columns have fewer rows than the table.")
+                own = f"(FROM {part.data} LIMIT {len(rows)} OFFSET {rows.start})"
+                yield Piece(part, f"{own} POSITIONAL JOIN {self._source}", len(rows), added)
+        if len(self._take(1)[0]):
+            raise ValueError("The added columns have more rows than the table.")
+
+    def alone(self, database: Database) -> Iterator[Piece]:
+        n_rows = len(runs(ALONE_ROWS, len(self.is_whole))[0])
+        added = self._take(n_rows)
+        while True:
+            yield Piece(Part(database, range(0)), self._source, len(added[0]), added)
+            if not len((added := self._take(n_rows))[0]):
+                return
+
+    def _take(self, n_rows: int) -> list[np.ndarray]:
+        """The next rows, or all that are left. DuckDB reads NaN in an array as NULL."""
+        taken, count = np.empty((len(self._left), n_rows)), 0
+        while count < n_rows and (len(self._left[0]) or self._advance()):
+            step = min(n_rows - count, len(self._left[0]))
+            for target, values in zip(taken, self._left, strict=True):
+                target[count : count + step] = np.ma.filled(values[:step].astype(float), np.nan)
+            self._left = [values[step:] for values in self._left]
+            count += step
+        return list(taken[:, :count])
+
+    def _advance(self) -> bool:
+        if (run := next(self._runs, None)) is None:
+            return False
+        if _wholeness(run) != self.is_whole:
+            raise ValueError("Every run must have the same added columns, of the same types.")
+        self._left = [run[name] for name in self.is_whole]
+        if {values.shape for values in self._left} != {(len(self._left[0]),)}:
+            raise ValueError("The added columns of a run must be vectors of one length.")
+        return True
+
+
+def _wholeness(run: Added) -> dict[str, bool]:
+    return {name: values.dtype.kind in "biu" for name, values in run.items()}

@@ -1,0 +1,83 @@
+"""Counting the kinds of cell in every column, and naming the first cell that cannot be read."""
+
+from collections import Counter
+
+from bellmix.core.errors import InputError
+from bellmix.tables.cells import NUMBERS, WORDS, Kind, split_kind
+from bellmix.tables.column import Column
+from bellmix.tables.database import in_parallel
+from bellmix.tables.grid import Grid, Part
+
+
+def survey(parts: list[Part], columns: list[Column]) -> None:
+    """Fill in the columns' kinds and the parts' rows. A sample would miss some kinds."""
+    typed = [column for column in columns if column.typed_kind]
+    texts = [column for column in columns if not column.typed_kind]
+
+    def count(part: Part) -> Counter[tuple[Column, str]]:
+        return _count_typed(part, typed) + _count_texts(part, texts)
+
+    for counts in in_parallel(count, parts):
+        for (column, label), n_cells in counts.items():
+            kind, unit = split_kind(label)
+            column.kinds[kind] += n_cells
+            if kind in NUMBERS:
+                column.units.add(unit)
+
+
+def _count_typed(part: Part, columns: list[Column]) -> Counter[tuple[Column, str]]:
+    if not columns:
+        return Counter()
+    cells = (
+        f"nullif({c.sql}, 'nan')" if c.sql_type in ("FLOAT", "DOUBLE") else c.sql for c in columns
+    )
+    counts = ", ".join(f"count({cell})" for cell in cells)
+    [(part.n_rows, *found)] = part.run(f"SELECT count(*), {counts} FROM {part.source}")
+    return Counter({(c, str(c.typed_kind)): n for c, n in zip(columns, found, strict=True)})
+
+
+def _count_texts(part: Part, columns: list[Column]) -> Counter[tuple[Column, str]]:
+    if not columns:
+        return Counter()
+    # One long column needs one copy of the macro, however wide the table is.
+    found = part.run(f"""
+        SELECT is_data, position, cell_kind(cell) AS kind, count(*) FROM (
+            SELECT {part.is_data} AS is_data, unnest(range({len(columns)})) AS position,
+                   unnest([{", ".join(column.text_sql for column in columns)}]) AS cell
+            FROM {part.numbered})
+        GROUP BY is_data, position, kind
+    """)
+    if sum(row[-1] for row in found) != len(part.records) * len(columns):
+        raise InputError("Stray quotes make it unclear where the file's rows end.")
+    counts = Counter({(columns[i], label): n for is_data, i, label, n in found if is_data})
+    part.n_rows = counts.total() // len(columns)
+    return counts
+
+
+def check_cells(grid: Grid, name: str, column: Column) -> None:
+    """Fail unless every cell is missing or is a number that is written like the others."""
+    if len(column.units - {""}) > 1 or column.units == {"", "%"}:
+        signs = " and ".join(sorted(unit or "no sign" for unit in column.units))
+        raise InputError(f"Column {name!r} mixes numbers with {signs}. Use one unit in it.")
+    if not (unreadable := column.unreadable_kinds):
+        return
+    kinds = ", ".join(f"'{kind}'" for kind in unreadable)
+
+    def search(part: Part) -> list[tuple[int, str, str]]:
+        return part.run(f"""
+            SELECT record, {column.text_sql} AS cell, cell_kind(cell) AS kind FROM {part.data}
+            WHERE split_part(kind, ' ', 1) IN ({kinds}) LIMIT 1
+        """)
+
+    [(record, cell, label)] = next(filter(None, in_parallel(search, grid.parts)))
+    kind, _ = split_kind(label)
+    if kind in WORDS or kind == Kind.INFINITE:
+        problem = (
+            f"is {'not a number' if kind in WORDS else 'infinite'}. Correct it, "
+            "pass --missing if it stands for a missing value, or --exclude the column"
+        )
+    elif column.decimal is None:
+        problem = "could hold a decimal mark or a thousands separator. Pass --decimal '.' or ','"
+    else:
+        problem = f"does not have the decimal mark {column.decimal!r} (see --decimal)"
+    raise InputError(f"Column {name!r}, {grid.place(record)}: {cell[:60]!r} {problem}.")
