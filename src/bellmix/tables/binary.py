@@ -1,6 +1,5 @@
 """Loading the formats whose columns have types, where they lie: Parquet and NumPy's .npy."""
 
-import glob
 from collections.abc import Sequence
 from functools import partial
 from itertools import zip_longest
@@ -10,7 +9,7 @@ import numpy as np
 
 from bellmix.core.errors import InputError
 from bellmix.tables.arrayfile import ArrayFile
-from bellmix.tables.database import Database, literal
+from bellmix.tables.database import Database, location
 from bellmix.tables.grid import Grid, Part, column_list, runs
 
 WIDEST = {
@@ -23,16 +22,12 @@ WIDEST = {
 
 
 def load_parquet(database: Database, paths: Sequence[Path]) -> Grid:
-    # Otherwise every part would parse its file's whole footer again.
-    database.run("SET GLOBAL parquet_metadata_cache = true")
     parts: list[Part] = []
     first: list[tuple[str, str]] = []
     for path in paths:
         name = str(path) if len(paths) > 1 else ""
         failure = f"{name or 'The Parquet file'} cannot be read"
-        # DuckDB would take a relative path for a URL, and a bracket for a pattern.
-        location = literal(glob.escape(str(path.resolve())))
-        file = f"read_parquet({location}, hive_partitioning = false)"
+        file = f"read_parquet({location(path)}, hive_partitioning = false)"
         with database.explaining(failure):
             schema = [(row[0], row[1]) for row in database.run(f"DESCRIBE FROM {file}")]
             [(n_rows,)] = database.run(f"SELECT count(*) FROM {file}")

@@ -6,6 +6,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import cache
 
 from bellmix.tables.database import Database, literal
 
@@ -109,6 +110,7 @@ def define_macros(database: Database, missing: Sequence[str], missing_numbers: l
     """)
 
 
+@cache
 def split_kind(label: str) -> tuple[Kind, str]:
     """Split a result of `cell_kind` into the kind and the unit sign."""
     kind, _, unit = label.partition(" ")

@@ -1,5 +1,6 @@
 """A private DuckDB database that stays off the network and out of the working folder."""
 
+import glob
 import os
 import shutil
 import tempfile
@@ -25,6 +26,11 @@ WORKERS = min(os.cpu_count() or 1, 3)
 def literal(text: object) -> str:
     """Quote text for SQL. Macros and COPY options take no bound parameters."""
     return "'" + str(text).replace("\0", "").replace("'", "''") + "'"
+
+
+def location(path: Path) -> str:
+    """A path for SQL. DuckDB would take a relative one for a URL, and a bracket for a pattern."""
+    return literal(glob.escape(str(path.resolve())))
 
 
 def identifier(name: str) -> str:
@@ -63,9 +69,17 @@ class Database:
                 "threads": 1,
             }
         )
+        # Otherwise every part would parse its file's footer again, and fetch its whole row group.
+        self.run("SET GLOBAL parquet_metadata_cache = true")
+        self.run("SET GLOBAL disable_parquet_prefetching = true")
 
     def new_file(self) -> Path:
         return self._folder / str(next(self._file_numbers))
+
+    def discard(self, path: Path) -> None:
+        """Free the disk early, unless the file is the user's own."""
+        if path.parent == self._folder:
+            path.unlink()
 
     def run(self, query: str, **views: Sequence[np.ndarray]) -> list[tuple[Any, ...]]:
         with self._cursor(views) as cursor:

@@ -1,14 +1,13 @@
 """Loading CSV and its relatives, every cell as text."""
 
 import csv
-import glob
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from bellmix.core.errors import InputError
-from bellmix.tables.database import Database, literal
+from bellmix.tables.database import Database, literal, location
 from bellmix.tables.grid import SAMPLE_ROWS, Grid, column_list
 from bellmix.tables.inputs import last_bytes
 from bellmix.tables.options import ReadOptions
@@ -16,7 +15,7 @@ from bellmix.tables.text import blocks_of, find_encoding, lines_of, records_of, 
 
 SNIFFED_CHARACTERS = 20_000
 COMMA_NUMBER = re.compile(r"\s*[-+\u2212]?(\d+|\d{1,3}(\.\d{3})+)(,\d+([eE][-+]?\d+)?)?\s*%?\s*")
-ALIGNMENT = re.compile(r'("[^"]*")|^[# ]+| +$|(?<= ) +', re.MULTILINE)
+ALIGNMENT = re.compile(r'("[^"\n]*")|^[# ]+| +$|(?<= ) +', re.MULTILINE)
 
 
 def load_delimited(database: Database, path: Path, name: str, options: ReadOptions) -> Grid:
@@ -46,6 +45,7 @@ def load_delimited(database: Database, path: Path, name: str, options: ReadOptio
     column_list(max(field_counts, default=0))
     texts = (block if number else prefix + block for number, block in enumerate(blocks()))
     parts = split_into_parts(database, texts, delimiter)
+    database.discard(path)
     # A footnote is seldom quoted, so it may have more fields than the table.
     ending = b"".join(last_bytes(part.path, 2000) for part in parts[-2:]).rstrip(b"\n")
     footer_counts = [
@@ -56,7 +56,7 @@ def load_delimited(database: Database, path: Path, name: str, options: ReadOptio
     columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(max(width, 2)))
     for part in parts:
         # Padding in parallel fails on a line break inside quotes, so the parts share the cores.
-        part.source = f"""read_csv({literal(glob.escape(str(part.path)))}, columns = {{{columns}}},
+        part.source = f"""read_csv({location(part.path)}, columns = {{{columns}}},
             auto_detect = false, header = false, hive_partitioning = false, strict_mode = true,
             delim = {literal(delimiter)}, quote = '"', escape = '"', new_line = '\\n',
             null_padding = true, parallel = false)"""

@@ -104,6 +104,16 @@ class Grid:
         return self.parts[bisect_right(self.parts, record, key=lambda part: part.records.stop)]
 
 
+def stacked(cells: Sequence[str], source: str, tag: str = "NULL") -> str:
+    """SQL for one long column `cell`, row by row, with each cell's `position` and its row's `tag`.
+
+    It needs one copy of a macro, however wide the table is.
+    """
+    # Without the inner query, DuckDB carries every column along with every batch of cells.
+    return f"""(SELECT tag, unnest(range({len(cells)})) AS position, unnest(cells) AS cell
+        FROM (SELECT {tag} AS tag, [{", ".join(cells)}] AS cells FROM {source}))"""
+
+
 def column_list(width: int) -> str:
     """The grid's columns, for SQL. Each loader calls this before it loads, to refuse quickly."""
     if width == 0:

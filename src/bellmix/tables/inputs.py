@@ -67,7 +67,9 @@ def plain_file(path: str | Path, database: Database) -> Path:
             file = _copy(stream, database)
     if first_bytes(file).startswith(b"\x1f\x8b"):
         with _reading(path), gzip.open(file) as stream:
-            file = _copy(stream, database)
+            unpacked = _copy(stream, database)
+        database.discard(file)
+        return unpacked
     return file
 
 

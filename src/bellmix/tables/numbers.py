@@ -9,7 +9,7 @@ from bellmix.tables.arrayfile import ArrayFile
 from bellmix.tables.cells import NUMBER_MACROS, NUMBERS
 from bellmix.tables.column import Column
 from bellmix.tables.database import in_parallel, literal
-from bellmix.tables.grid import Part, runs
+from bellmix.tables.grid import Part, runs, stacked
 
 # Each column, with its categories if it is to be coded.
 Selection = tuple[tuple[Column, tuple[str, ...] | None], ...]
@@ -31,12 +31,8 @@ def parse(part: Part, selection: Selection, limit: int | None = None) -> np.ndar
         groups.setdefault(macro, {})[position] = cell
     values = np.empty((n_rows, len(selection)))
     for macro, cells in groups.items():
-        # One long column needs one copy of the macro, however wide the table is.
-        [block] = part.arrays(f"""
-            SELECT coalesce({macro}(cell), 'nan'::DOUBLE) FROM (
-                SELECT unnest([{", ".join(cells.values())}]) AS cell
-                FROM (FROM {part.data} LIMIT {n_rows}))
-        """)
+        source = stacked(list(cells.values()), f"(FROM {part.data} LIMIT {n_rows})")
+        [block] = part.arrays(f"SELECT coalesce({macro}(cell), 'nan'::DOUBLE) FROM {source}")
         if len(block) != n_rows * len(cells):
             raise InputError("The file changed while it was in use.")
         if len(groups) == 1:

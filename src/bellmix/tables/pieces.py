@@ -11,7 +11,11 @@ from bellmix.tables.database import Database
 from bellmix.tables.grid import Part, runs
 
 Added = Mapping[str, np.ndarray]
-ALONE_ROWS = 100_000
+
+
+def batch_rows(width: int) -> int:
+    """How many rows to hold at once while writing."""
+    return len(runs(100_000, width)[0])
 
 
 @dataclass
@@ -53,7 +57,7 @@ class AddedRuns:
             raise ValueError("The added columns have more rows than the table.")
 
     def alone(self, database: Database) -> Iterator[Piece]:
-        n_rows = len(runs(ALONE_ROWS, len(self.is_whole))[0])
+        n_rows = batch_rows(len(self.is_whole))
         added = self._take(n_rows)
         while True:
             yield Piece(Part(database, range(0)), self._source, len(added[0]), added)

@@ -7,7 +7,7 @@ from bellmix.tables.binary import load_array, load_parquet
 from bellmix.tables.cells import define_macros
 from bellmix.tables.database import Database, in_parallel
 from bellmix.tables.delimited import load_delimited
-from bellmix.tables.grid import Grid, Part
+from bellmix.tables.grid import Grid, Part, stacked
 from bellmix.tables.inputs import first_bytes, last_bytes, parquet_files, plain_file
 from bellmix.tables.layout import Layout
 from bellmix.tables.options import ReadOptions
@@ -84,19 +84,17 @@ def _cut_out_table(grid: Grid, header_row: int | None) -> dict[int, str]:
 
 def _first_filled(parts: list[Part], indexes: list[int]) -> dict[int, int]:
     """The first record with anything in it, for each of these columns that has one."""
-    cells = ", ".join(f"c{index}" for index in indexes)
+    cells = [f"c{index}" for index in indexes]
 
     def search(part: Part) -> list[tuple[int, int]]:
-        return part.run(f"""
-            SELECT position, min(record) FROM (
-                SELECT record, unnest({indexes}) AS position, unnest([{cells}]) AS cell
-                FROM {part.data})
-            WHERE trim(cell) <> '' GROUP BY position
-        """)
+        source = stacked(cells, part.data, "record")
+        return part.run(
+            f"SELECT position, min(tag) FROM {source} WHERE trim(cell) <> '' GROUP BY 1"
+        )
 
     firsts: dict[int, int] = {}
     for found in in_parallel(search, parts):
-        firsts = dict(found) | firsts
+        firsts = {indexes[position]: record for position, record in found} | firsts
         if len(firsts) == len(indexes):
             break
     return firsts

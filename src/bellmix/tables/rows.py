@@ -11,7 +11,7 @@ import numpy as np
 from bellmix.core.errors import InputError
 from bellmix.tables.cells import WORDS, Kind, split_kind
 from bellmix.tables.database import in_parallel
-from bellmix.tables.grid import Grid, Part, column_list
+from bellmix.tables.grid import Grid, Part, stacked
 
 TOTAL = re.compile(
     r"((grand |sub)?totals?|totale|sum|summe|gesamt|mean|average|median|итого|合计|合計)\W*", re.I
@@ -106,8 +106,6 @@ def edge_rows(grid: Grid, from_line: int, size: int) -> tuple[np.ndarray, list[R
 def _cells(part: Part, records: list[int], width: int) -> list[tuple[str, str]]:
     """The text and the kind of each cell, row by row, of those records that are in this part."""
     wanted = [record for record in records if record in part.records]
-    return part.run(f"""
-        SELECT coalesce(stripped(cell), ''), cell_kind(cell) FROM (
-            SELECT unnest([{column_list(width)}]) AS cell
-            FROM (FROM {part.numbered} WHERE list_contains({wanted}, record) LIMIT {len(wanted)}))
-    """)
+    source = f"(FROM {part.numbered} WHERE list_contains({wanted}, record) LIMIT {len(wanted)})"
+    cells = stacked([f"c{index}" for index in range(width)], source)
+    return part.run(f"SELECT coalesce(stripped(cell), ''), cell_kind(cell) FROM {cells}")

@@ -6,7 +6,7 @@ from bellmix.core.errors import InputError
 from bellmix.tables.cells import NUMBERS, WORDS, Kind, split_kind
 from bellmix.tables.column import Column
 from bellmix.tables.database import in_parallel
-from bellmix.tables.grid import Grid, Part
+from bellmix.tables.grid import Grid, Part, stacked
 
 
 def survey(parts: list[Part], columns: list[Column]) -> None:
@@ -39,14 +39,8 @@ def _count_typed(part: Part, columns: list[Column]) -> Counter[tuple[Column, str
 def _count_texts(part: Part, columns: list[Column]) -> Counter[tuple[Column, str]]:
     if not columns:
         return Counter()
-    # One long column needs one copy of the macro, however wide the table is.
-    found = part.run(f"""
-        SELECT is_data, position, cell_kind(cell) AS kind, count(*) FROM (
-            SELECT {part.is_data} AS is_data, unnest(range({len(columns)})) AS position,
-                   unnest([{", ".join(column.text_sql for column in columns)}]) AS cell
-            FROM {part.numbered})
-        GROUP BY is_data, position, kind
-    """)
+    cells = stacked([column.text_sql for column in columns], part.numbered, part.is_data)
+    found = part.run(f"SELECT tag, position, cell_kind(cell), count(*) FROM {cells} GROUP BY ALL")
     if sum(row[-1] for row in found) != len(part.records) * len(columns):
         raise InputError("Stray quotes make it unclear where the file's rows end.")
     counts = Counter({(columns[i], label): n for is_data, i, label, n in found if is_data})
@@ -61,7 +55,7 @@ def check_cells(grid: Grid, name: str, column: Column) -> None:
         raise InputError(f"Column {name!r} mixes numbers with {signs}. Use one unit in it.")
     if not (unreadable := column.unreadable_kinds):
         return
-    kinds = ", ".join(f"'{kind}'" for kind in unreadable)
+    kinds = ", ".join(f"'{kind}'" for kind in unreadable | WORDS)
 
     def search(part: Part) -> list[tuple[int, str, str]]:
         return part.run(f"""

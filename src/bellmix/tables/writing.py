@@ -1,7 +1,6 @@
 """Writing a table's rows back, with columns added."""
 
 import csv
-import glob
 import io
 import re
 import shutil
@@ -13,9 +12,9 @@ from typing import IO, Any
 from bellmix.core.atomic import replacing
 from bellmix.tables.cells import FORMULA_START, NUMBER_MACROS, Kind
 from bellmix.tables.column import Column
-from bellmix.tables.database import Database, identifier, in_parallel, literal
+from bellmix.tables.database import Database, identifier, in_parallel, literal, location
 from bellmix.tables.destinations import reporting_failure, table_suffix
-from bellmix.tables.pieces import Added, AddedRuns, Piece
+from bellmix.tables.pieces import Added, AddedRuns, Piece, batch_rows
 from bellmix.tables.table import Table, unique_names
 from bellmix.tables.workbook import check_sheet_size, write_workbook
 
@@ -33,7 +32,8 @@ def write_rows(
     output = _Output(table, added)
     if str(path) == "-":
         sys.stdout.flush()
-        output.write_delimited(sys.stdout.buffer, ".csv")
+        with output.database.explaining("Cannot write the rows"):
+            output.write_delimited(sys.stdout.buffer, ".csv")
         sys.stdout.flush()
     else:
         suffix = table_suffix(path)
@@ -110,12 +110,13 @@ class _Output:
         pairs = zip([*own, *self.added], self.names, strict=True)
         cells = [f"{cell} AS {identifier(name)}" for cell, name in pairs]
         # DuckDB cannot append to a Parquet file, so the pieces are joined in a second pass.
-        plain = "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+        groups = f"ROW_GROUP_SIZE {batch_rows(len(cells))}"
+        plain = f"FORMAT parquet, {groups}, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
         copies = list(self._copies(cells, plain))
-        files = ", ".join(literal(glob.escape(str(copy))) for copy in copies)
+        files = ", ".join(map(location, copies))
         self.database.run(f"""
             COPY (FROM read_parquet([{files}], hive_partitioning = false))
-            TO {literal(path)} (FORMAT parquet, USE_TMP_FILE false)
+            TO {literal(path)} (FORMAT parquet, {groups}, USE_TMP_FILE false)
         """)
         for copy in copies:
             copy.unlink()
