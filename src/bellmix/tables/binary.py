@@ -12,6 +12,7 @@ from bellmix.tables.arrayfile import ArrayFile
 from bellmix.tables.database import Database, location
 from bellmix.tables.grid import Grid, Part, column_list, runs
 
+PARTS_PER_CHUNK = 2  # several parts are in memory at once
 WIDEST = {
     "b": (np.bool_, "BOOLEAN"),
     "i": (np.int64, "BIGINT"),
@@ -41,7 +42,7 @@ def load_parquet(database: Database, paths: Sequence[Path]) -> Grid:
                 )
         names = column_list(len(schema))
         before = parts[-1].records.stop if parts else 0
-        for rows in runs(n_rows, len(schema)):
+        for rows in runs(n_rows, PARTS_PER_CHUNK * len(schema)):
             source = f"""(SELECT {names} FROM {file} AS file({names})
                 WHERE file_row_number BETWEEN {rows[0]} AND {rows[-1]})"""
             records = range(before + rows.start, before + rows.stop)
@@ -66,9 +67,10 @@ def load_array(database: Database, path: Path) -> Grid:
     file = ArrayFile(
         path.resolve(), len(array), width, array.dtype, array.offset, np.isfortran(array)
     )
+    row_size = max(len(headings), width * array.itemsize // 8)
     parts = [
         Part(database, rows, cells=partial(_columns, file, rows), first_line=rows.start + 1)
-        for rows in runs(len(array), max(len(headings), width * array.itemsize // 8))
+        for rows in runs(len(array), PARTS_PER_CHUNK * row_size)
     ]
     matrix = file if array.dtype.kind in "iuf" else None
     return Grid([WIDEST[d.kind][1] for d in dtypes], parts, headings=headings, matrix=matrix)

@@ -17,7 +17,7 @@ from bellmix.tables.grid import Part
 
 # What spreadsheets save. Given a free choice, mostly numeric text passes for exotic code pages.
 ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030 cp949"
-PART_CHARACTERS = 1 << 23
+PART_CHARACTERS = 6_000_000
 SAMPLE_BYTES = 1 << 20
 LINE = re.compile(r".*\n")
 ALL_BUT_QUOTES_AND_BREAKS = bytes(set(range(256)) - set(b'"\n'))

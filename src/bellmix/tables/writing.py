@@ -112,10 +112,11 @@ class _Output:
         # DuckDB cannot append to a Parquet file, so the pieces are joined in a second pass.
         groups = f"ROW_GROUP_SIZE {batch_rows(len(cells))}"
         plain = f"FORMAT parquet, {groups}, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
-        copies = list(self._copies(cells, plain))
+        added = [f"added{index}" for index in range(len(self.added))]
+        copies = list(self._copies([*(column.sql for column in self.columns), *added], plain))
         files = ", ".join(map(location, copies))
         self.database.run(f"""
-            COPY (FROM read_parquet([{files}], hive_partitioning = false))
+            COPY (SELECT {", ".join(cells)} FROM read_parquet([{files}], hive_partitioning = false))
             TO {literal(path)} (FORMAT parquet, {groups}, USE_TMP_FILE false)
         """)
         for copy in copies:
