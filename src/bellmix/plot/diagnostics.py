@@ -1,0 +1,105 @@
+"""Plots of a fit's own figures, which need no rows."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from bellmix.analysis.candidates import Selection
+from bellmix.core.errors import InputError
+from bellmix.plot import style
+from bellmix.plot.scene import mixture_in
+
+_NAMED_STRUCTURES = 4
+_LABELLED_BARS = 16
+
+
+def criterion(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The criterion against K, a line for each covariance structure, from a model or a `Selection`.
+
+    The best four structures are named. Candidates that were set aside are left out.
+    """
+    selection = model if isinstance(model, Selection) else getattr(model, "selection_", None)
+    if not selection:
+        raise InputError('no candidates were compared; fit with n_components="auto" or a range')
+    ax, winner = style.one_axes(ax), selection[0]
+    lines: dict[str, list[tuple[int, float]]] = {}
+    for candidate in selection:
+        if candidate is winner or not candidate.set_aside:
+            point = candidate.n_components, selection.value(candidate)
+            lines.setdefault(candidate.covariance_type, []).append(point)
+    handles = {}
+    for rank, (name, points) in enumerate(lines.items()):
+        look: dict[str, Any] = {"c": style.colour(rank), "marker": style.marker(rank), "ms": 4}
+        if rank >= _NAMED_STRUCTURES:
+            name, look = "others", {"c": style.PALE, "marker": ".", "ms": 3, "lw": 1}
+        (handles[name],) = ax.plot(*np.transpose(sorted(points)), zorder=3 - rank / 20, **look)
+    (handles["chosen"],) = ax.plot(
+        winner.n_components, selection.value(winner), "o", ms=12, mfc="none", mec=style.INK
+    )
+    # A hopeless structure may run off the top, so that the close ones can be told apart.
+    named = [value for points in list(lines.values())[:_NAMED_STRUCTURES] for _, value in points]
+    if 0 < (reach := np.ptp(named)) < np.inf:
+        ax.set_ylim(min(named) - 0.07 * reach, max(named) + 0.1 * reach)
+    style.legend(ax, list(handles.values()), list(handles))
+    style.label_axes(ax, "components, K", f"{selection.heading} (lower is better)")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return ax
+
+
+def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The objective at each iteration, from a fitted model, `em_steps`, or log-likelihoods (n,).
+
+    A default fit records only its short last run; `em_steps` shows a whole climb.
+    """
+    if hasattr(model, "lower_bounds_"):
+        values, title = model.lower_bounds_, "objective, mean over rows"
+    else:
+        values, title = _log_likelihoods(model), "log-likelihood"
+    ax = style.one_axes(ax)
+    ax.plot(values, color=style.colour(0), marker="o" if len(values) <= 60 else "", ms=3)
+    style.label_axes(ax, "iteration", title)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.ticklabel_format(axis="y", useOffset=False)
+    return ax
+
+
+def weights(model: Any, sizes: Any = None, *, ax: Axes | None = None) -> Axes:
+    """A bar for each weight, marked with N_k: `sizes` (K,), or else the model's own."""
+    mixture, ax = mixture_in(model), style.one_axes(ax)
+    sizes = getattr(model, "effective_sizes_", None) if sizes is None else sizes
+    labels = style.labels_of(mixture)
+    shares = np.append(mixture.weights, [mixture.noise.weight] if mixture.noise else [])
+    places = np.arange(len(labels))
+    bars = ax.barh(places, shares, 0.7, color=[style.colour(k) for k in labels])
+    style.label_axes(ax, "weight", "component")
+    # With many bars, only some have room for text.
+    step = -(-len(labels) // _LABELLED_BARS)
+    marks = [f"{share:.1%}" for share in shares]
+    for k, size in enumerate(() if sizes is None else sizes):
+        marks[k] += f"  $N_k$ = {size:,.{0 if size >= 1000 else 1}f}"
+    if step == 1:
+        ax.bar_label(bars, marks, padding=4, fontsize="small", parse_math=True)
+    elif sizes is not None:
+        total = np.sum(sizes[: mixture.n_components]) / mixture.weights.sum()
+        top = ax.secondary_xaxis("top", functions=(lambda w: w * total, lambda n: n / total))
+        top.set_xlabel("$N_k$", parse_math=True)
+        top.tick_params(labelsize="small")
+    names = [style.name_of(mixture, k) for k in labels]
+    ax.set_yticks(places[::step], names[::step], **style.LITERAL)
+    ax.set_xlim(0, shares.max() * (1.7 if step == 1 else 1.05))
+    ax.set_xticks([tick for tick in ax.get_xticks() if tick <= min(1.001, ax.get_xlim()[1])])
+    spare = max(0, 3 - len(labels)) / 2
+    ax.set_ylim(len(labels) - 0.4 + spare, -0.6 - spare)
+    return ax
+
+
+def _log_likelihoods(steps: Any) -> list[float]:
+    """What went into each step, and what came out of the last."""
+    if not np.iterable(steps):
+        raise InputError(f"expected a fitted model or em_steps(X, start), not {steps!r:.60}")
+    values, step = [], None
+    for step in steps:
+        values.append(getattr(step, "log_likelihood", step))
+    return values + ([step.log_likelihood + step.gain] if step and hasattr(step, "gain") else [])

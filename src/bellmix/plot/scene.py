@@ -1,0 +1,109 @@
+"""A mixture with a sample of its rows, and the ranges that are worth showing."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bellmix.core.arrays import Flags, Floats, Ints
+from bellmix.core.errors import InputError
+from bellmix.data.rows import Rows
+from bellmix.data.sampling import uniform_sample
+from bellmix.mixture import Mixture, description
+
+POINTS = 2000
+# An ellipse at this Mahalanobis distance holds 95% of a two-dimensional Gaussian.
+RADIUS = float(np.sqrt(-2 * np.log(0.05)))
+# Values this many times further out than the middle 80% is wide would squash all the others.
+_FAR = 15
+
+
+def mixture_in(model: Any) -> Mixture:
+    mixture = model if isinstance(model, Mixture) else getattr(model, "mixture_", None)
+    if mixture is None:
+        raise InputError(f"expected a fitted mixture model or a Mixture, not {model!r:.60}")
+    return mixture
+
+
+@dataclass(frozen=True)
+class Scene:
+    mixture: Mixture
+    # None if there is only the mixture to draw. Its own draws then set the ranges.
+    rows: Rows | None
+
+    @classmethod
+    def of(cls, model: Any, X: Any, sample_weight: Any) -> "Scene":
+        mixture = mixture_in(model)
+        return cls(mixture, None if X is None else mixture.check(X, sample_weight))
+
+    @cached_property
+    def sample(self) -> Rows:
+        if self.rows is None:
+            return Rows(self.mixture.sample(POINTS, 0))
+        sample = uniform_sample(self.rows, POINTS, np.random.RandomState(0))
+        sample = sample.take(np.flatnonzero(~np.isnan(sample.values).all(axis=1)))
+        return replace(sample, weights=None) if self.rows.weights is None else sample
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.sample.names or description.column_names(self.mixture))
+
+    @cached_property
+    def labels(self) -> Ints:
+        return self.mixture.predict(self.sample)
+
+    @cached_property
+    def ranges(self) -> Floats:
+        """(d, 2): each column's ends, without far outliers."""
+        weights = self.sample.frequencies()
+        return np.array([bulk_range(column, weights) for column in self.sample.values.T])
+
+    @cached_property
+    def visible(self) -> Flags:
+        """(K,): the components that do not merely hold far outliers, or all if none is left."""
+        lows, highs = self.ranges.T
+        reach = np.where(highs > lows, highs - lows, np.inf)
+        near = (np.abs(self.mixture.means - (lows + highs) / 2) <= reach).all(axis=1)
+        near &= self.mixture.weights > 0
+        return near if near.any() else np.ones_like(near)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """(K,): the weights among the visible components."""
+        weights = self.mixture.weights * self.visible
+        return weights / weights.sum()
+
+    @cached_property
+    def ranking(self) -> list[int]:
+        """The columns, from the one whose means lie furthest apart to any that are constant."""
+        means, shares = self.mixture.means, self.shares
+        apart = shares @ (means - shares @ means) ** 2 / (shares @ self.mixture.variances)
+        return np.lexsort((-apart, np.ptp(self.ranges, axis=1) == 0)).tolist()
+
+
+def bulk_range(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The least and greatest of values (n,), leaving out gaps and sentinels such as 999999."""
+    seen = ~np.isnan(values)
+    if not seen.any():
+        return 0.0, 0.0
+    values = values[seen]
+    low, high = np.quantile(values, [0.1, 0.9], weights=weights[seen], method="inverted_cdf")
+    if high > low:
+        values = values[np.abs(values - (low + high) / 2) <= _FAR * (high - low)]
+    return float(values.min()), float(values.max())
+
+
+def limits(ends: Any, means: Floats, variances: Floats) -> tuple[float, float]:
+    """An axis that covers the data's ends, and the components (K,) that are not far beyond them."""
+    low, high = ends
+    edges = means + np.outer([-RADIUS, RADIUS], np.sqrt(variances))
+    if high > low:
+        edges = edges[:, (np.abs(edges - (low + high) / 2) < 2 * (high - low)).all(axis=0)]
+    low, high = edges.min(initial=low), edges.max(initial=high)
+    margin = max(0.04 * (high - low), 1e-12 * abs(high))
+    return float(low - margin), float(high + margin)
+
+
+def share_of_rows(share: float) -> str:
+    return f"{share:.1%} of rows" if share >= 0.001 else "under 0.1% of rows"

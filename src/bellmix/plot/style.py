@@ -1,0 +1,95 @@
+"""The look that the plots share, set on each artist so that no global setting changes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bellmix.core import text
+from bellmix.core.errors import InputError
+from bellmix.mixture import Mixture
+
+# Okabe and Ito's colours, with Tol's wine and indigo in place of their yellow and black.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255")
+# Seven shapes against eight colours: no pair comes twice in 56 components.
+_MARKERS = "os^DvPX"
+INK, GREY, PALE = "#1f2933", "#7b8590", "#d9dee3"
+LEGEND_ENTRIES = 10
+# Text properties under which `$` and `_` mean nothing.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def colour(label: int) -> str:
+    return GREY if label < 0 else _COLOURS[label % len(_COLOURS)]
+
+
+def marker(label: int) -> str:
+    return "." if label < 0 else _MARKERS[label % len(_MARKERS)]
+
+
+def shortened(name: str, length: int = 28) -> str:
+    """Cut in the middle, since long names tend to differ at their ends."""
+    name, half = text.printable(name), length // 2
+    return name if len(name) <= length else f"{name[:half]}…{name[1 - half :]}"
+
+
+def labels_of(mixture: Mixture) -> list[int]:
+    """In the order of the responsibilities' columns."""
+    return [*range(mixture.n_components), *([-1] if mixture.noise else [])]
+
+
+def name_of(mixture: Mixture, label: int) -> str:
+    if label < 0:
+        return "noise"
+    names = mixture.component_names
+    return f"{label} {shortened(names[label], 20)}" if names else str(label)
+
+
+def axes_grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> Any:
+    """The caller's axes as an array of that shape, or those of a new figure of `size` inches."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(*shape, figsize=size, layout="constrained")[1]
+    grid = np.asarray(ax, dtype=object)
+    if grid.size != shape[0] * shape[1]:
+        raise InputError(f"this plot needs {shape[0]} x {shape[1]} axes in ax, not {grid.size}")
+    return grid.reshape(shape)
+
+
+def one_axes(ax: Axes | None) -> Axes:
+    return axes_grid(ax, (1, 1), (6, 4.2))[0, 0]
+
+
+def label_axes(ax: Axes, x: str, y: str) -> None:
+    ax.set_xlabel(x, **LITERAL)
+    ax.set_ylabel(y, **LITERAL)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelsize="small")
+
+
+def remark(ax: Axes, remarks: Sequence[str]) -> None:
+    ax.set_title("\n".join(remarks), loc="right", fontsize="small", color=GREY, **LITERAL)
+
+
+def badge(ax: Axes, label: int, x: float, y: float, *, small: bool = False) -> None:
+    """A component's number, so that no plot relies on colour alone. Hidden if out of view."""
+    box = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": colour(label), "alpha": 0.9}
+    look: dict[str, Any] = {"fontsize": 6 if small else 8, "color": INK, "bbox": box, "zorder": 5}
+    ax.annotate(str(label), (x, y), ha="center", va="center", **look).set_in_layout(False)
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
+    # The names go in afterwards, since Matplotlib may drop one that starts with an underscore.
+    box = ax.legend(handles, ["-"] * len(names), fontsize="small", edgecolor="none")
+    for entry, name in zip(box.get_texts(), names, strict=True):
+        entry.set(text=name, **LITERAL)
+
+
+def component_legend(ax: Axes, mixture: Mixture, handles: dict[int, Any]) -> None:
+    """Explain what the badges cannot: names and noise."""
+    named = mixture.component_names and mixture.n_components <= LEGEND_ENTRIES
+    if shown := [label for label in handles if named or label < 0]:
+        legend(ax, [handles[k] for k in shown], [name_of(mixture, k) for k in shown])

@@ -1,0 +1,151 @@
+"""What the report says, section by section."""
+
+import os
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from bellmix import __version__, plot
+from bellmix.analysis.bootstrap import Bootstrap
+from bellmix.analysis.comparison import compare_with_kmeans
+from bellmix.analysis.result import MixtureFit
+from bellmix.core import text
+from bellmix.core.arrays import Ints
+from bellmix.core.atomic import replacing
+from bellmix.core.errors import InputError
+from bellmix.data.rows import Rows
+from bellmix.data.source import Source
+from bellmix.mixture.description import component_cells
+from bellmix.plot import style
+from bellmix.plot.pictures import PAIRED_COLUMNS
+from bellmix.plot.scene import POINTS, Scene
+from bellmix.report.budget import affordable_sample, is_sampled, iteration_work
+from bellmix.report.images import address_of, house_style, image_of, new_axes
+from bellmix.report.replay import replay
+
+_TABLED_COLUMNS, _TABLED_INTERVALS, _TABLED_CANDIDATES = 40, 300, 8
+# Nanoseconds an iteration, beyond which the comparison's search takes more than a few seconds.
+_COMPARISON_WORK = 3e7
+
+
+class Picture(NamedTuple):
+    address: str
+    title: str
+    caption: str
+    wide: bool = False
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    fit: MixtureFit,
+    source: Source,
+    *,
+    title: str,
+    command: str,
+    bootstrap: Bootstrap | None = None,
+    seed: int = 0,
+) -> None:
+    """Write the report on `fit` to the rows of `source`. `command` is shown as its recipe."""
+    rows = source.pool()
+    scene, (sample, numbers) = Scene(fit.mixture, rows), affordable_sample(fit, rows, seed)
+    with house_style():
+        sections = {
+            "pictures": _pictures(fit, scene),
+            "criterion": fit.selection and image_of(plot.criterion, fit.selection),
+            "comparison": _comparison(fit, sample, numbers, seed),
+            "replay": replay(fit, scene, sample, seed),
+        }
+    environment = Environment(
+        loader=PackageLoader("bellmix.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("report.html").render(
+        sections,
+        fit=fit,
+        title=title,
+        command=command,
+        version=__version__,
+        components=_components(fit, scene),
+        candidates=fit.selection and fit.selection.cells(_TABLED_CANDIDATES),
+        bootstrap=bootstrap,
+        most_intervals=_TABLED_INTERVALS,
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _printable(value: Any) -> Any:
+    """File names can hold control characters, and halves of characters that UTF-8 refuses."""
+    plain = isinstance(value, str) and not isinstance(value, Markup)
+    return text.printable(value) if plain else value
+
+
+def _components(fit: MixtureFit, scene: Scene) -> dict[str, Any]:
+    cells, places = component_cells(fit.mixture, fit.all_sizes), scene.ranking[:_TABLED_COLUMNS]
+    first = len(cells[0]) - fit.mixture.n_features
+    cells = [[*row[:first], *(row[first + j] for j in sorted(places))] for row in cells]
+    turned = len(cells) < len(cells[0])
+    return {
+        "cells": list(zip(*cells, strict=True)) if turned else cells,
+        "turned": turned,
+        "colours": [style.colour(k) for k in style.labels_of(fit.mixture)],
+        "n_columns": len(places),
+    }
+
+
+def _pictures(fit: MixtureFit, scene: Scene) -> list[Picture]:
+    mixture, rows, d = fit.mixture, scene.rows, fit.mixture.n_features
+    pictures = []
+    if d > 1:
+        caption = "Each row has the mark of its likeliest component; an ellipse holds 95% of one."
+        if d > 2:
+            caption += " The view is the one that separates them best."
+        if fit.n_rows > POINTS:
+            caption += f" At most {POINTS:,} rows are drawn."
+        pictures.append(Picture(image_of(plot.scatter, mixture, rows), "The groups", caption))
+    caption = "Bars are the rows, curves the components, and the dashed line is their sum."
+    title = "The most telling column" if d > 1 else "The groups"
+    pictures.append(Picture(image_of(plot.histogram, mixture, rows), title, caption))
+    if len(fit.all_sizes) > 1:
+        caption = (
+            "The larger a mark, the less sure its label."
+            if d > 1
+            else "Where curves cross, a row could belong to either component."
+        )
+        pictures.append(Picture(image_of(plot.uncertainty, mixture, rows), "Uncertainty", caption))
+        caption = "Each component's share, and the number of rows that it accounts for."
+        pictures.append(Picture(image_of(plot.weights, mixture, fit.all_sizes), "Sizes", caption))
+    if d > 2:
+        m, figure = min(d, PAIRED_COLUMNS), Figure((7.2, 6.4), layout="constrained")
+        plot.pairs(mixture, rows, ax=figure.subplots(m, m))
+        caption = f"The {m} columns that separate the components best." if d > m else ""
+        pictures.append(Picture(address_of(figure), "Column by column", caption, wide=True))
+    return pictures
+
+
+def _comparison(fit: MixtureFit, sample: Rows, numbers: Ints, seed: int) -> dict[str, Any]:
+    """The comparison with k-means, or why it is absent."""
+    k = fit.mixture.n_components
+    if iteration_work(fit, sample.n_rows) > _COMPARISON_WORK:
+        return {"absent": f"a model this large is slow to refit; bellmix compare -k {k} makes it"}
+    try:
+        result = compare_with_kmeans(
+            sample, k, covariance_type=fit.covariance_type, random_state=seed
+        )
+    except InputError as error:
+        return {"absent": str(error)}
+    axes = plot.beside_kmeans(result, sample, ax=[new_axes(), new_axes()])
+    return {
+        "absent": None,
+        "result": replace(result, rows=numbers[result.rows]),
+        "images": [address_of(ax.figure) for ax in axes],
+        "sample": sample.n_rows if is_sampled(fit, sample) else None,
+    }
