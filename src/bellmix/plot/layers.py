@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
 from bellmix.core.arrays import Floats, Ints
+from bellmix.core.text import plural
 from bellmix.data.profile import profile_columns
 from bellmix.data.rows import Rows
 from bellmix.mixture import Mixture
@@ -33,7 +34,9 @@ def frame_plane(ax: Axes, scene: Scene, plane: Plane) -> list[str]:
         "left out for gaps": unplaced,
         "with gaps filled in": gaps & ~unplaced,
     }
-    return [
+    means = plane.gaussians(scene.mixture)[0]
+    hidden = int(((means < lows) | (means > highs)).any(axis=1).sum())
+    return [f"{plural(hidden, 'component')} out of view"] * bool(hidden) + [
         f"{share_of_rows(np.average(flags, weights=scene.sample.weights))} {kind}"
         for kind, flags in kinds.items()
         if flags.any()
@@ -64,12 +67,13 @@ def draw_points(ax: Axes, points: Floats, labels: Ints, areas: Floats) -> dict[i
 
 def draw_ellipses(ax: Axes, plane: Plane, mixture: Mixture, small: bool = False) -> dict[int, Any]:
     means, covariances = plane.gaussians(mixture)
-    crowded, outlines = mixture.n_components > style.LEGEND_ENTRIES, {}
+    crowded, outlines = mixture.n_components > style.FEW_COMPONENTS, {}
     for k, (mean, axes) in enumerate(zip(means, half_axes(covariances), strict=True)):
         look: dict[str, Any] = {
             "ec": style.colour(k),
             "lw": 0.8 if small or crowded else 1.4,
             "zorder": 2,
+            "rasterized": crowded,
         }
         outlines[k] = ax.add_artist(Polygon(mean + _CIRCLE @ axes.T, fill=False, **look))
         if not (small and crowded):
@@ -89,6 +93,8 @@ def draw_bars(ax: Axes, scene: Scene, place: int) -> tuple[float, list[str]]:
         return 0.0, []
     values, weights = scene.rows.values[:, place].astype(float), scene.rows.frequencies()
     seen = ~np.isnan(values) & (weights > 0)
+    if not seen.any():
+        return 0.0, ["no row has a value"]
     values, weights, (low, high) = values[seen], weights[seen], ax.get_xlim()
     column = Rows(values[:, None], None if scene.rows.weights is None else weights)
     profile, (first, last) = profile_columns(column, False), scene.ranges[place]
@@ -120,7 +126,7 @@ def draw_curves(
     ax: Axes, line: Mixture, grid: Floats, heights: Floats, small: bool = False
 ) -> dict[int, Any]:
     """A numbered curve for each column of heights (n, K), where it is clear of the axis."""
-    crowded, curves = line.n_components > style.LEGEND_ENTRIES, {}
+    crowded, curves = line.n_components > style.FEW_COMPONENTS, {}
     for k, curve in zip(style.labels_of(line), heights.T, strict=True):
         shown = np.where(curve > 1e-3 * curve.max(), curve, np.nan)
         (curves[k],) = ax.plot(grid, shown, color=style.colour(k), lw=1 if small else 1.6)

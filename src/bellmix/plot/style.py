@@ -15,7 +15,8 @@ _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 # Seven shapes against eight colours: no pair comes twice in 56 components.
 _MARKERS = "os^DvPX"
 INK, GREY, PALE = "#1f2933", "#7b8590", "#d9dee3"
-LEGEND_ENTRIES = 10
+# More than this are drawn finer, and without a legend.
+FEW_COMPONENTS = 10
 # Text properties under which `$` and `_` mean nothing.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -90,6 +91,6 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
 
 def component_legend(ax: Axes, mixture: Mixture, handles: dict[int, Any]) -> None:
     """Explain what the badges cannot: names and noise."""
-    named = mixture.component_names and mixture.n_components <= LEGEND_ENTRIES
+    named = mixture.component_names and mixture.n_components <= FEW_COMPONENTS
     if shown := [label for label in handles if named or label < 0]:
         legend(ax, [handles[k] for k in shown], [name_of(mixture, k) for k in shown])

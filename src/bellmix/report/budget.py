@@ -12,9 +12,9 @@ from bellmix.data.rows import Rows
 from bellmix.data.sampling import draw_rows
 from bellmix.engine.passes import pair_work
 
-_MOST_ROWS, _FEWEST_ROWS = 20_000, 1000
+_MOST_ROWS, _FEWEST_ROWS = 20_000, 2000
 # Roughly the nanoseconds of one EM iteration on the sample.
-_PASS_WORK = 2e6
+_PASS_WORK = 3e5
 
 
 def iteration_work(fit: MixtureFit, n_rows: int) -> float:
@@ -30,7 +30,7 @@ def affordable_sample(fit: MixtureFit, rows: Rows, seed: int) -> tuple[Rows, Int
     There are enough for every component's own parameters, even if that is over the budget.
     """
     k, d = fit.mixture.means.shape
-    needed = max(_FEWEST_ROWS, k * max(40, 2 * structure_named(fit.covariance_type).rows_needed(d)))
+    needed = max(_FEWEST_ROWS, k * max(40, 3 * structure_named(fit.covariance_type).rows_needed(d)))
     per_row = iteration_work(fit, 1) - iteration_work(fit, 0)
     size = int(max(needed, min(_PASS_WORK / per_row, _MOST_ROWS)))
     numbers, weights = draw_rows(rows, size, np.random.RandomState(seed))

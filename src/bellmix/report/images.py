@@ -1,6 +1,8 @@
 """Figures as images that a page can hold, made without pyplot."""
 
+import base64
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from urllib.parse import quote
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
 from bellmix.plot.style import INK
 
@@ -43,7 +46,15 @@ def address_of(figure: Any) -> str:
     """An SVG in a data URL. As an image it can run no script and fetch nothing."""
     drawing = io.StringIO()
     figure.savefig(drawing, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml," + quote(" ".join(drawing.getvalue().split()), " /:=;,+()")
+    svg = re.sub(r'(<image [^>]*?base64,)([^"]*)', _with_palette, drawing.getvalue())
+    return "data:image/svg+xml," + quote(" ".join(svg.split()), " /:=;,+()")
+
+
+def _with_palette(found: re.Match[str]) -> str:
+    """A layer of points in 256 colours looks the same at a quarter of the size."""
+    packed = io.BytesIO()
+    Image.open(io.BytesIO(base64.b64decode(found[2]))).quantize().save(packed, "png")
+    return found[1] + base64.b64encode(packed.getvalue()).decode()
 
 
 def image_of(plot: Callable[..., Axes], *arguments: Any) -> str:

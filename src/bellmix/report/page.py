@@ -28,7 +28,7 @@ from bellmix.report.replay import replay
 
 _TABLED_COLUMNS, _TABLED_INTERVALS, _TABLED_CANDIDATES = 40, 300, 8
 # Nanoseconds an iteration, beyond which the comparison's search takes more than a few seconds.
-_COMPARISON_WORK = 3e7
+_COMPARISON_WORK = 3e6
 
 
 class Picture(NamedTuple):
@@ -102,17 +102,17 @@ def _components(fit: MixtureFit, scene: Scene) -> dict[str, Any]:
 
 
 def _pictures(fit: MixtureFit, scene: Scene) -> list[Picture]:
-    mixture, rows, d = fit.mixture, scene.rows, fit.mixture.n_features
+    mixture, rows, (k, d) = fit.mixture, scene.rows, fit.mixture.means.shape
     pictures = []
     if d > 1:
         caption = "Each row has the mark of its likeliest component; an ellipse holds 95% of one."
-        if d > 2:
+        if d > 2 and k > 1:
             caption += " The view is the one that separates them best."
         if fit.n_rows > POINTS:
             caption += f" At most {POINTS:,} rows are drawn."
         pictures.append(Picture(image_of(plot.scatter, mixture, rows), "The groups", caption))
     caption = "Bars are the rows, curves the components, and the dashed line is their sum."
-    title = "The most telling column" if d > 1 else "The groups"
+    title = "The groups" if d == 1 else "The most telling column" if k > 1 else "One column"
     pictures.append(Picture(image_of(plot.histogram, mixture, rows), title, caption))
     if len(fit.all_sizes) > 1:
         caption = (
@@ -123,7 +123,8 @@ def _pictures(fit: MixtureFit, scene: Scene) -> list[Picture]:
         pictures.append(Picture(image_of(plot.uncertainty, mixture, rows), "Uncertainty", caption))
         caption = "Each component's share, and the number of rows that it accounts for."
         pictures.append(Picture(image_of(plot.weights, mixture, fit.all_sizes), "Sizes", caption))
-    if d > 2:
+    # Small panels of many components cannot be read.
+    if d > 2 and k <= style.FEW_COMPONENTS:
         m, figure = min(d, PAIRED_COLUMNS), Figure((7.2, 6.4), layout="constrained")
         plot.pairs(mixture, rows, ax=figure.subplots(m, m))
         caption = f"The {m} columns that separate the components best." if d > m else ""

@@ -20,7 +20,8 @@ from bellmix.report.budget import is_sampled, iteration_work
 from bellmix.report.images import new_axes
 from bellmix.report.overlay import backdrop, bells, ellipses, placed
 
-_MOST_ITERATIONS, _FEWEST_ITERATIONS, _WORK = 300, 3, 4e8
+_MOST_ITERATIONS, _FEWEST_ITERATIONS, _WORK = 300, 10, 4e8
+_FEW_COLUMNS = 12
 # Every early iteration gets a frame, and then ever fewer as EM slows down.
 _FRAMED = {*range(20), *np.geomspace(20, _MOST_ITERATIONS, 20).astype(int).tolist()}
 _TOLERANCE = 1e-6
@@ -30,7 +31,12 @@ _SAME = 0.002
 
 def replay(fit: MixtureFit, scene: Scene, rows: Rows, seed: int) -> dict[str, Any]:
     """`rows` are what EM runs on, and `scene` what is drawn."""
-    fit, scene, rows = _without_constants(fit, scene, rows)
+    places, remark = _replayed_columns(fit, scene, rows), ""
+    if len(places) < rows.n_columns:
+        remark = (
+            f" The replay uses only the {len(places)} most telling of {rows.n_columns} columns."
+        )
+        fit, scene, rows = _narrowed(fit, scene, rows, places)
     mixtures, climb, settled = _run(fit, rows, seed)
     order, agreement = _matching(fit.mixture, mixtures[len(climb) - 1], rows)
     picture, chart = new_axes(), plot.convergence(climb, ax=new_axes())
@@ -57,7 +63,7 @@ def replay(fit: MixtureFit, scene: Scene, rows: Rows, seed: int) -> dict[str, An
     return {
         "picture": backdrop(picture),
         "chart": backdrop(chart),
-        "caption": _caption(fit, rows, climb, settled, agreement),
+        "caption": _caption(fit, rows, climb, settled, agreement) + remark,
         "data": {
             "frames": frames,
             "points": points,
@@ -68,22 +74,31 @@ def replay(fit: MixtureFit, scene: Scene, rows: Rows, seed: int) -> dict[str, An
     }
 
 
-def _without_constants(fit: MixtureFit, scene: Scene, rows: Rows) -> tuple[MixtureFit, Scene, Rows]:
-    """A constant column adds nothing to the fit's likelihood, but no end to that of plain EM."""
-    varied = np.flatnonzero(np.subtract(*rows.ranges()) < 0).tolist()
-    if len(varied) in (0, rows.n_columns):
-        return fit, scene, rows
-    names = tuple(scene.names[j] for j in varied)
-    mixture = fit.mixture.marginal(varied).replace(columns=names)
+def _replayed_columns(fit: MixtureFit, scene: Scene, rows: Rows) -> list[int]:
+    """Not constant ones, on which plain EM collapses; and only the best, if all would be slow."""
+    varies = np.less(*rows.ranges())
+    places = [j for j in scene.ranking if varies[j]] or scene.ranking
+    slow = iteration_work(fit, rows.n_rows) > _WORK / _FEWEST_ITERATIONS
+    return sorted(places[:_FEW_COLUMNS] if slow else places)
+
+
+def _narrowed(
+    fit: MixtureFit, scene: Scene, rows: Rows, places: list[int]
+) -> tuple[MixtureFit, Scene, Rows]:
+    names = tuple(scene.names[j] for j in places)
+    mixture = fit.mixture.marginal(places).replace(columns=names)
     drawn, used = (
-        replace(r, values=r.values[:, varied], names=names) for r in (scene.sample, rows)
+        replace(r, values=r.values[:, places], names=names) for r in (scene.sample, rows)
     )
     return replace(fit, mixture=mixture), Scene(mixture, drawn), used
 
 
 def _run(fit: MixtureFit, rows: Rows, seed: int) -> tuple[dict[int, Mixture], list[float], bool]:
     """The mixtures to show by iteration, every log-likelihood, and whether EM came to rest."""
-    start = simple_start(rows, fit.mixture.n_components, np.random.RandomState(seed))
+    # Well spread seeds would land on the noise, if they could.
+    k, grouped = fit.mixture.n_components, np.flatnonzero(fit.mixture.predict(rows) >= 0)
+    seeds = rows.take(grouped) if len(grouped) > rows.n_rows / 2 > k else rows
+    start = simple_start(seeds, k, np.random.RandomState(seed))
     if noise := fit.mixture.noise:
         start = start.replace(weights=0.9 * start.weights, noise=replace(noise, weight=0.1))
     count = np.clip(_WORK / iteration_work(fit, rows.n_rows), _FEWEST_ITERATIONS, _MOST_ITERATIONS)
@@ -126,7 +141,7 @@ def _caption(
         ending = f"The replay stops after {iterations}, still moving and not at the reported fit"
     doubt = ""
     if gap > slack and not sampled:
-        doubt = " Plain EM may score higher with a collapsed or tiny component, which a fit avoids."
+        doubt = " A higher score can mean a collapsed or tiny component, or else a better optimum."
     knowledge = ", with no known labels and nothing fixed" if fit.labelled_rows or fit.fixed else ""
     where = f" on a sample of {text.plural(rows.n_rows, 'row')}" if sampled else ""
     return (
