@@ -125,7 +125,8 @@ def _about_components(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
             yield Finding("too_small", k, message)
             continue
         if len(flat):
-            value = number(moments.means[k, flat[0]], math.sqrt(variances[k, flat[0]]))
+            cells = rows.pool().values[:, flat[0]]
+            value = f"{cells[np.nanargmin(np.abs(cells - moments.means[k, flat[0]]))]:.12g}"
             message = (
                 f"{start} collapsed on the value {value} of {_some_columns(rows, flat)}. Check those "
                 "rows for a repeated value, a code for missing or an outlier, or use fewer components."
@@ -206,7 +207,7 @@ def _redundancies(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
             (int(left[place]), int(right[place])), key=lambda c: -fit.moments.sizes[c]
         )
         if smaller not in named:
-            named.add(smaller)
+            named |= {smaller, larger}
             message = (
                 f"Component {smaller} is redundant with component {larger}: merging them loses only "
                 f"{max(losses[place], 0):.1f} of log-likelihood and saves {spared} parameters. "

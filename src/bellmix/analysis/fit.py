@@ -43,7 +43,7 @@ class Job:
         self.full = plan.full and rows.n_columns > 1
         self.given = starts.given_start(settings, plan, rows)
         self.profile = profile = profile_columns(rows, self.full)
-        self.noise = self._noise_box() if settings.noise else None
+        self.noise = self._noise_box(rows) if settings.noise else None
         rule = CovarianceRule(profile.floor if plan.ridge is None else plan.ridge)
         # scikit-learn's spherical covariance is one number, which cannot leave a column out.
         separable = (
@@ -198,12 +198,12 @@ class Job:
             moments = moments.but(sizes=moments.sizes * (total / moments.sizes.sum()))
         return em.evaluate(given.over(em.maximise(moments, structures)))
 
-    def _noise_box(self) -> Noise:
+    def _noise_box(self, rows: Source) -> Noise:
         """The rows' bounding box. A constant column gets a side of 1, which changes no density."""
         start = self.settings.init_params
         if isinstance(start, Mixture) and start.noise:
             return start.noise
-        low, high = self.em.rows.ranges()
+        low, high = rows.ranges()
         margin = np.where(low == high, np.maximum(0.5, np.spacing(np.abs(low))), 0)
         return Noise(0.0, tuple(low - margin), tuple(high + margin))
 

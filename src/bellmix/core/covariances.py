@@ -6,6 +6,7 @@ import numpy as np
 
 from bellmix.core.arrays import Flags, Floats, Ints
 from bellmix.core.floors import Floor
+from bellmix.core.gaussian import whiten
 from bellmix.core.rotations import fit_ellipsoids
 from bellmix.core.statistics import Moments, diagonals, in_form
 from bellmix.core.structures import STRUCTURES
@@ -91,6 +92,10 @@ class CovarianceRule:
             lifted[members], held[members] = floor.lift(scatters[members])
             axes[members] = old_axes[members]
             self._shape(moments, structures, again, lifted, axes)
+            # Columns of wildly different scales can defeat rotations. Equal matrices always do.
+            if (failed := (again & layout.max(np.isnan(whiten(lifted)[1])))[layout.owner]).any():
+                pooled = moments.but(covariances=scatters).pooled()[layout.owner[failed]]
+                lifted[failed], axes[failed] = floor.lift(pooled)[0], 0
         return lifted, held, axes
 
     def _shape(

@@ -43,7 +43,7 @@ def _lift(
         matrix = covariances[k]
         if n_rows == 1:
             for j in range(d):
-                if not matrix[0, j] >= least[j]:
+                if not least[j] <= matrix[0, j] < np.inf:
                     matrix[0, j], held[k, j] = least[j], True
             continue
         any_held = False
@@ -62,7 +62,7 @@ def _lift(
             # A slope on a residual that is next to nothing would be noise too.
             inverses[i] = 1 / residual if residual > max(noise, 1e-6 * least[column]) else 0.0
             raises[i] = max(least[column], noise) - residual
-            if raises[i] > 0:
+            if not raises[i] <= 0:
                 held[k, column] = any_held = True
         if not any_held:
             continue

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bellmix.core.arrays import Floats
+from bellmix.core.arrays import Floats, Ints
 from bellmix.core.batch import Batch, Layout
 from bellmix.core.compiling import compiled
 
@@ -52,7 +52,8 @@ def components_of(
 ) -> Components:
     """The terms pi_k N(x | mu_k, Sigma_k). With `log_sides`, noise has the weight that is left."""
     constants = np.log(np.maximum(weights, 1e-300)) + (log_dets - means.shape[1] * LOG_2PI / 2)
-    constants[weights == 0] = -np.inf
+    # Below any term that a distance can give, yet finite, so that no share becomes NaN.
+    constants[weights == 0] = -1e301
     backgrounds = None
     if log_sides is not None:
         backgrounds = np.log(np.maximum(1 - layout.sum(weights), 1e-300)) - sum(log_sides)
@@ -62,6 +63,47 @@ def components_of(
 def precisions_of(factors: Floats) -> Floats:
     """L'L, in the same form as the factors."""
     return factors**2 if factors.shape[-2] == 1 else factors.swapaxes(-1, -2) @ factors
+
+
+def separations(
+    layout: Layout, chosen: Ints, sizes: Floats, means: Floats, factors: Floats
+) -> Floats:
+    """The squared Mahalanobis distance from each chosen mean to the nearest larger component."""
+    squares = np.full(len(chosen), np.inf)
+    _separations(
+        chosen,
+        layout.offsets,
+        layout.owner,
+        sizes,
+        np.require(means, float, "CW"),
+        factors,
+        squares,
+    )
+    return squares
+
+
+@compiled
+def _separations(
+    chosen: Ints,
+    offsets: Ints,
+    owner: Ints,
+    sizes: Floats,
+    means: Floats,
+    factors: Floats,
+    out: Floats,
+) -> None:
+    _, n_rows, d = factors.shape
+    for place in range(len(chosen)):
+        k = chosen[place]
+        for other in range(offsets[owner[k]], offsets[owner[k] + 1]):
+            if sizes[other] > sizes[k]:
+                squares = 0.0
+                for i in range(d):
+                    y = 0.0
+                    for j in range(0 if n_rows > 1 else i, i + 1):
+                        y += factors[other, min(i, n_rows - 1), j] * (means[k, j] - means[other, j])
+                    squares += y * y
+                out[place] = min(out[place], squares)
 
 
 @compiled

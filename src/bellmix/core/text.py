@@ -13,7 +13,11 @@ def number(value: float, spread: float | None = None, digits: int = 4) -> str:
         return f"{value + 0:g}"
     magnitude = math.floor(math.log10(abs(value)))
     if spread:
-        digits = min(max(digits, magnitude - math.floor(math.log10(spread)) + 2), 15)
+        finest = math.floor(math.log10(spread))
+        if magnitude < finest and -5 < finest < 15:
+            decimals = max(digits - 2 - finest, 0)
+            return f"{round(value, decimals) + 0:.{decimals}f}"
+        digits = min(max(digits, magnitude - finest + 2), 15)
     if -5 < magnitude < 15:
         return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
     return f"{value:.{digits - 1}e}"

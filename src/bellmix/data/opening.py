@@ -17,16 +17,15 @@ def open_source(
     reading: Reading,
     sample_weight: Any = None,
     labels: Any = None,
-    columns: tuple[str, ...] | None = None,
 ) -> Source:
     """An array, frame, Dask collection, GPU array, path, or function that yields chunks.
 
-    For a path, `sample_weight` and `labels` are column names, and `columns` are the ones to read.
+    For a path, `sample_weight` and `labels` are column names.
     """
     if isinstance(data, np.ndarray):
         return reading.rows(data, sample_weight, labels)
     if isinstance(data, str | os.PathLike):
-        return _open_file(data, reading, sample_weight, labels, columns)
+        return _open_file(data, reading, sample_weight, labels)
     if "dask" in sys.modules and hasattr(data, "__dask_graph__"):
         from bellmix.data.distributed import DaskRows
 
@@ -44,7 +43,7 @@ def open_source(
     return reading.rows(data, sample_weight, labels)
 
 
-def _open_file(path: Any, reading: Reading, weights: Any, labels: Any, columns: Any) -> Source:
+def _open_file(path: Any, reading: Reading, weights: Any, labels: Any) -> Source:
     from bellmix.data.files import TableRows
     from bellmix.tables import choose_columns, read_table
 
@@ -53,5 +52,5 @@ def _open_file(path: Any, reading: Reading, weights: Any, labels: Any, columns: 
         raise InputError("with a path, sample_weight and labels are names of its columns")
     table = read_table(path)
     return TableRows(
-        table, choose_columns(table, columns, extras).names, reading, weights, labels
+        table, choose_columns(table, reading.expected, extras).names, reading, weights, labels
     ).source()

@@ -17,8 +17,8 @@ LARGEST_VALUE = 1e140
 _MAX_SPARSE_CELLS = 1 << 28
 
 
-class NotNumeric(InputError, TypeError):
-    """A cell is not a number. scikit-learn's callers expect either kind of error for this."""
+class WrongType(InputError, TypeError):
+    """The data is not a dense table of numbers. scikit-learn's callers expect either error."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Reading:
     n_threads: int = 1
     # Whether missing cells are allowed.
     gaps: bool = True
+    # Whether a sparse matrix is allowed; it is made dense.
+    sparse: bool = False
+    # The column names that a fitted model expects.
+    expected: tuple[str, ...] | None = None
     # A flat array is refused, or else read as a "column" or a "row".
     flat: str = "refuse"
     # What messages call the columns and the rows, if not what the data does.
@@ -51,7 +55,8 @@ class Reading:
         return rows
 
     def _checked(self, data: Any, sample_weight: Any, labels: Any, first_row: int) -> Rows:
-        values, names = _as_array(data)
+        values, names = _as_array(data, self.sparse)
+        _require_names(names, self.expected)
         if values.ndim < 2 and self.flat != "refuse":
             values = values.reshape((-1, 1) if self.flat == "column" else (1, -1))
         _check_shape(values.shape)
@@ -102,26 +107,30 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 def require_columns(rows: Source, names: tuple[str, ...] | None, d: int, owner: str) -> None:
     """The rows must have the columns that a model was fitted to."""
-    if names and rows.names and names != rows.names:
-        unseen = [name for name in rows.names if name not in names]
-        absent = [name for name in names if name not in rows.names]
-        parts = [
-            f"{heading}:\n" + "".join(f"- {name}\n" for name in sorted(group))
-            for heading, group in (
-                ("Feature names unseen at fit time", unseen),
-                ("Feature names seen at fit time, yet now missing", absent),
-            )
-            if group
-        ]
-        order = f"Feature names must be in the same order as they were in fit.\n{list(names)}"
-        raise InputError(
-            "The feature names should match those that were passed during fit.\n"
-            + ("".join(parts) or order)
-        )
+    _require_names(rows.names, names)
     if rows.n_columns != d:
         raise InputError(
             f"X has {rows.n_columns} features, but {owner} is expecting {d} features as input"
         )
+
+
+def _require_names(names: tuple[str, ...] | None, expected: tuple[str, ...] | None) -> None:
+    """The wording is fixed by scikit-learn's estimator checks."""
+    if not names or not expected or names == expected:
+        return
+    differences = {
+        "Feature names unseen at fit time": set(names) - set(expected),
+        "Feature names seen at fit time, yet now missing": set(expected) - set(names),
+    }
+    listed = "".join(
+        f"{heading}:\n" + "".join(f"- {name}\n" for name in sorted(group))
+        for heading, group in differences.items()
+        if group
+    )
+    order = f"Feature names must be in the same order as they were in fit.\n{list(expected)}"
+    raise InputError(
+        f"The feature names should match those that were passed during fit.\n{listed or order}"
+    )
 
 
 def as_parameter(name: str, value: Any, shape: tuple[int, ...] | None = None) -> Floats:
@@ -138,12 +147,14 @@ def as_parameter(name: str, value: Any, shape: tuple[int, ...] | None = None) ->
     return array
 
 
-def _as_array(data: Any) -> tuple[Any, tuple[str, ...] | None]:
+def _as_array(data: Any, sparse: bool) -> tuple[Any, tuple[str, ...] | None]:
     if isinstance(data, np.ma.MaskedArray):
         return data.astype(float).filled(np.nan), None
     if hasattr(data, "columns") or hasattr(data, "to_frame"):
         return _from_frame(data)
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
+        if not sparse:
+            raise WrongType("sparse input is not supported; make it dense with toarray()")
         if np.prod(data.shape, dtype=float) > _MAX_SPARSE_CELLS:
             raise InputError(
                 f"sparse input is made dense, and {data.shape} is over the limit of "
@@ -170,7 +181,7 @@ def _from_frame(data: Any) -> tuple[Any, tuple[str, ...] | None]:
     names = tuple(frame.columns) if all(isinstance(n, str) and n for n in frame.columns) else None
     for column, (name, kind) in enumerate(frame.schema.items()):
         if kind.is_temporal():
-            raise NotNumeric(
+            raise WrongType(
                 f"{column_label(names, column)} holds dates or times; convert it to numbers"
             )
         if not kind.is_float() and (kind.is_numeric() or kind == narwhals.Boolean):
@@ -184,7 +195,7 @@ def _as_floats(values: Any, names: tuple[str, ...] | None) -> Floats:
     if values.dtype.kind == "c":
         raise InputError("Complex data not supported")
     if values.dtype.kind in "mMV":
-        raise NotNumeric(f"the data holds {values.dtype}; convert it to numbers")
+        raise WrongType(f"the data holds {values.dtype}; convert it to numbers")
     try:
         return values.astype(float)
     except (TypeError, ValueError, OverflowError) as error:
@@ -193,8 +204,8 @@ def _as_floats(values: Any, names: tuple[str, ...] | None) -> Floats:
                 float(np.nan if cell is None else cell)
             except (TypeError, ValueError, OverflowError) as cause:
                 place = f"row {row}, {column_label(names, column)}"
-                raise NotNumeric(f"{place} holds {str(cell)!r}, not a number ({cause})") from None
-        raise NotNumeric(str(error)) from None
+                raise WrongType(f"{place} holds {str(cell)!r}, not a number ({cause})") from None
+        raise WrongType(str(error)) from None
 
 
 def _as_weights(sample_weight: Any, n_rows: int) -> Floats | None:

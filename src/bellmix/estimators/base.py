@@ -17,15 +17,15 @@ from bellmix.engine.threads import count_threads
 
 class Estimator(BaseEstimator):
     n_jobs: int | None
-    _takes_gaps = False
+    _takes_gaps = _takes_sparse = False
     # The fitted attribute that holds a row for each component.
     _centres = "means_"
 
     def _source(
         self, X: Any, sample_weight: Any = None, labels: Any = None, columns: Any = None
     ) -> Source:
-        reading = Reading(count_threads(self.n_jobs), self._takes_gaps)
-        return open_source(X, reading, sample_weight, labels, columns)
+        reading = Reading(count_threads(self.n_jobs), self._takes_gaps, self._takes_sparse, columns)
+        return open_source(X, reading, sample_weight, labels)
 
     def _remember_columns(self, source: Source) -> None:
         self.n_features_in_ = source.n_columns
@@ -68,6 +68,6 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self._takes_sparse
         tags.input_tags.allow_nan = self._takes_gaps
         return tags

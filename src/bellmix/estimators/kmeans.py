@@ -36,6 +36,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     """
 
     _centres = "cluster_centers_"
+    _takes_sparse = True
 
     def __init__(
         self,

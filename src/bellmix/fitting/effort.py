@@ -31,7 +31,7 @@ def effort_for(n_rows: int, sample: Rows, k: int, full: bool) -> Effort:
         sample.n_rows * pair_work(d, full) + (d * d * (d / 4 + 30) if full else 30 * d)
     )
     passes = 4 + 120 / (3 + d)
-    rows_paid_for = max(n_rows, min(40 * n_rows, 200_000))
+    rows_paid_for = max(n_rows, 200_000 if sample.n_rows < n_rows else min(120 * n_rows, 600_000))
     steps = int(np.clip(passes * rows_paid_for / sample.n_rows + 2e7 / step_work, 30, 5000))
     room = max(1, 30_000_000 // (k * d * (d if full else 1)))
     return Effort(

@@ -25,7 +25,7 @@ def grow(
     kinds = _KINDS[turns % len(_KINDS)]
     # Components take turns at each kind of split; large, wide ones tend to come first.
     widths = (diagonals(parents.covariances) / profile.scales**2).sum(axis=1)
-    urgency = parents.sizes * widths * random.uniform(0.5, 1, len(widths))
+    urgency = parents.sizes * widths * random.standard_exponential(len(widths))
     queue = np.lexsort((-urgency, parents.layout.owner))
     earlier = (np.cumsum(kinds[:n_each, None] == np.arange(5), axis=0) - 1)[turns, kinds]
     earlier = (
@@ -85,14 +85,19 @@ def _split_shifts(
     return 0.8 * pulls / np.sqrt(np.abs((pulls * normals).sum(axis=1, keepdims=True)) + 1e-300)
 
 
-def shrink(parents: Moments, n_each: int, profile: Profile) -> tuple[Moments, Ints]:
+def shrink(
+    parents: Moments, n_each: int, profile: Profile, random: np.random.RandomState
+) -> tuple[Moments, Ints]:
     """Up to `n_each` children with one fewer component for each parent, and each child's parent.
 
-    One child drops the smallest component. The others merge the pairs that cost least.
+    One child drops the smallest component. The others merge pairs that cost little.
     """
     layout = parents.layout
     left, right = cheapest_pairs(parents, profile)
     ranks = Layout(np.bincount(layout.owner[left], minlength=len(parents))).within()
+    # The order is loosened, so that each round tries other pairs.
+    order = np.lexsort((ranks * random.random_sample(len(ranks)) ** 2, layout.owner[left]))
+    left, right = left[order], right[order]
     left, right = left[ranks < max(1, n_each - 1)], right[ranks < max(1, n_each - 1)]
     children, origins = merge_pairs(parents, left, right), layout.owner[left]
     if n_each == 1:

@@ -56,11 +56,14 @@ def find_optimum(
         structures = np.full(len(starts), structure)
     search.offer(starts, structures, keep=2)
     # Starts that agree are a sign of an easy landscape.
-    patience = 1 if 3 * search.sightings(cell) >= len(starts) else 4
+    agreed = 3 * search.sightings(cell) >= len(starts)
+    # Where many components overlap, a round can try only a few of the moves that might pay.
+    overlapping = search.best[cell].ambiguities[0] > 0.02 * rows.total_weight
+    patience = (1 if agreed else 4) + (k // 2 if overlapping and k > 3 else 0)
     if effort.breadth > 1:
         search.improve([cell], effort.breadth, effort.steps, patience)
     best, seen_once = search.best[cell], search.sightings(cell) < 2 and effort.breadth > 1
-    if rows.n_weighted < em.rows.n_weighted and patience > 1:
+    if rows.n_weighted < em.rows.n_weighted and not agreed:
         # The sample's favourite may owe its lead to the sample, so the plain start runs beside it.
         final = searcher(em, em.rows, plan, profile, random)
         final.offer(

@@ -1,5 +1,6 @@
 """The search for the best sound optimum: races of starts, then split and merge moves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,12 +12,13 @@ from bellmix.core.gaussian import whiten
 from bellmix.core.statistics import Moments
 from bellmix.core.structures import STRUCTURES
 from bellmix.data.profile import Profile
-from bellmix.engine.passes import score_rows
+from bellmix.engine.passes import RowResults, score_rows
 from bellmix.fitting.convergence import leap
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.loop import climb
 from bellmix.fitting.moves import grow, shrink
 from bellmix.fitting.soundness import observation_unit, standing
+from bellmix.fitting.starts import SWEEPS, annealed
 
 # In nats: a run this close to its end is as good as finished, and two this close are the same.
 _SETTLED, _SAME = 0.01, 0.1
@@ -101,7 +103,7 @@ class Search:
             made.append((children, structures[places][origins]))
         if len(places := np.flatnonzero(down)):
             children, origins = shrink(
-                parents.moments.take(places), (breadth + 1) // 2, self.profile
+                parents.moments.take(places), (breadth + 1) // 2, self.profile, self.random
             )
             made.append((children, structures[places][origins]))
         return Moments.join([m for m, _ in made]), np.concatenate([s for _, s in made])
@@ -112,6 +114,7 @@ class Search:
         No round starts once the search has made `budget` more EM steps for each cell.
         """
         unit, lives = observation_unit(self.em), dict.fromkeys(cells, patience)
+        fewest = max(2, self.em.rows.count_labels()[1])
         limit = self.steps + budget * len(cells)
         while self.steps < limit:
             cells = [cell for cell in cells if lives[cell] and cell >= 2 * len(STRUCTURES)]
@@ -122,15 +125,19 @@ class Search:
             everyone = np.ones(len(parents), dtype=bool)
             detour = replace(self, best={}, standings={}, endings=[], steps=0)
             visits, scores = detour.offer(
-                *self.neighbours(parents, everyone, parents.layout.counts > 2, breadth),
-                keep=2,
-                cycles=3,
+                *self.neighbours(parents, everyone, parents.layout.counts > fewest, breadth),
+                keep=3,
+                cycles=4,
             )
             visits = visits.take(np.flatnonzero(ranks_within(cells_of(visits), scores) < 2))
             self.steps += detour.steps
             step = len(STRUCTURES)
             up, down = (np.isin(cells_of(visits) + way * step, cells) for way in (1, -1))
-            self.offer(*self.neighbours(visits, up, down, (breadth + 1) // 2), keep=2)
+            returns, structures = self.neighbours(visits, up, down, (breadth + 1) // 2)
+            starts = [(returns, structures), *self._reshuffled(parents, breadth)]
+            self.offer(
+                Moments.join([m for m, _ in starts]), np.concatenate([s for _, s in starts]), keep=2
+            )
             for cell in cells:
                 gained = self.standings[cell] > before[cell] + _SAME * unit * 5
                 lives[cell] = patience if gained else lives[cell] - 1
@@ -140,10 +147,29 @@ class Search:
         least = self.standings[cell] - 5 * _SAME * observation_unit(self.em)
         return sum(int(((cells == cell) & (ends >= least)).sum()) for cells, ends in self.endings)
 
+    def _reshuffled(self, parents: Fits, breadth: int) -> Iterator[tuple[Moments, Ints]]:
+        """Annealed starts, for the parents whose own covariances rest on few rows each."""
+        rows, d = self.em.rows.pool(), self.em.rows.n_columns
+        for place, (k, structure) in enumerate(
+            zip(parents.layout.counts, parents.parameters.structures, strict=True)
+        ):
+            if (
+                d > 2
+                and STRUCTURES[structure].code[2] == "V"
+                and 2 * d + 3 < rows.n_rows / k < 30 * d
+            ):
+                labels = np.maximum(self._score(parents.take([place]), "labels").labels, 0)
+                starts = annealed(rows, labels, k, self.profile, (breadth + 2) // 3, self.random)
+                self.steps += SWEEPS * len(starts)
+                yield starts, np.full(len(starts), structure)
+
+    def _score(self, fit: Fits, field: str) -> RowResults:
+        components = self.em.components(fit.parameters, *whiten(fit.parameters.covariances))
+        return score_rows(self.em.rows.pool(), components, field)
+
     def _unexplained_rows(self, fit: Fits) -> Floats:
         """Rows for new components to be born at: the least likely, then ever more ordinary ones."""
-        components = self.em.components(fit.parameters, *whiten(fit.parameters.covariances))
-        order = score_rows(self.em.rows.pool(), components, "log_densities").log_densities.argsort()
+        order = self._score(fit, "log_densities").log_densities.argsort()
         ranks = len(order) ** ((np.arange(8) + self.random.random_sample(8)) / 8) - 1
         return (
             self.em.rows.pool()

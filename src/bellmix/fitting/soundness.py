@@ -1,11 +1,12 @@
 """Telling real components from spurious ones, which buy likelihood with a few aligned rows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from bellmix.core.arrays import Flags, Floats
-from bellmix.core.gaussian import precisions_of, whiten
+from bellmix.core.gaussian import precisions_of, separations, whiten
 from bellmix.core.statistics import diagonals, in_form
 from bellmix.core.structures import STRUCTURES
 from bellmix.data.profile import Profile
@@ -13,7 +14,7 @@ from bellmix.fitting.em import EM, Fits
 
 # A component with fewer than this many times the rows it needs is suspect if it is also thin:
 # narrower, in some direction, than this share of the typical variance.
-_SUSPECT_ROWS, _THIN = 3, 0.01
+_SUSPECT_ROWS, _THIN = 1.75, 0.01
 # A spike on one recordable value overstates that value's probability by about 0.08 nats a row.
 _SPIKE_CHARGE = 0.2
 
@@ -35,8 +36,8 @@ def observation_unit(em: EM) -> float:
 def assess(em: EM, fits: Fits, profile: Profile) -> Soundness:
     """A weak component is credited only with what it would earn at a typical covariance.
 
-    So one that sits on an outlier or a distant clump keeps its place, and one that lies along a
-    chance alignment inside another group loses it.
+    It also pays a price, which is high if it lies inside a larger one. So a component on an outlier
+    or a distant clump keeps its place, and one along a chance alignment loses it.
     """
     layout, parameters, unit = fits.layout, fits.parameters, observation_unit(em)
     sizes, d = fits.moments.sizes, em.rows.n_columns
@@ -46,17 +47,25 @@ def assess(em: EM, fits: Fits, profile: Profile) -> Soundness:
     charges = _SPIKE_CHARGE * sizes * np.minimum(n_held, 3)
     suspects = np.flatnonzero(sizes < _SUSPECT_ROWS * needed * unit)
     if len(suspects):
-        own = parameters.covariances[suspects]
-        typical = _typical_covariances(em, fits, profile)[layout.owner[suspects]]
-        (own_factors, own_log_dets), (factors, log_dets) = whiten(own), whiten(typical)
-        narrowness = (precisions_of(own_factors) * typical).sum(axis=(1, 2))
-        weak = small[suspects] | (narrowness > d + 1 / _THIN) | (n_held[suspects] > 0)
+        factors, log_dets = whiten(parameters.covariances)
+        typical, owners = _typical_covariances(em, fits, profile), layout.owner[suspects]
+        typical_factors, typical_log_dets = whiten(typical)
+        narrowness = np.einsum("kij,kij->k", precisions_of(factors[suspects]), typical[owners])
         # N_k times the Kullback-Leibler divergence from its own covariance to the typical one.
-        trace = (precisions_of(factors) * own).sum(axis=(1, 2))
-        loss = sizes[suspects] * np.nan_to_num(
-            own_log_dets - log_dets + (np.minimum(trace, d) - d) / 2
+        trace = np.einsum(
+            "kij,kij->k", precisions_of(typical_factors)[owners], parameters.covariances[suspects]
         )
-        charges[suspects] += weak * (np.maximum(loss, 0) + (1 + d) * unit)
+        divergence = log_dets[suspects] - typical_log_dets[owners] + (np.minimum(trace, d) - d) / 2
+        # No row of a larger component is expected this far out (Laurent and Massart 2000).
+        log_n = math.log(max(em.rows.total_weight / unit, 2))
+        inside = (
+            separations(layout, suspects, sizes, parameters.means, factors)
+            < d + 2 * math.sqrt(d * log_n) + 2 * log_n
+        )
+        thin = inside & (narrowness > d + 1 / _THIN)
+        weak = small[suspects] | thin | (n_held[suspects] > 0)
+        price = (1 + d) * unit * np.where(inside, 2 * log_n, 1)
+        charges[suspects] += weak * (sizes[suspects] * np.fmax(divergence, 0) + price)
         small[suspects] |= weak & (n_held[suspects] == 0)
     return Soundness(small, n_held > 0, charges)
 

@@ -4,17 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from bellmix.core.arrays import Floats
+from bellmix.core.arrays import Floats, Ints
 from bellmix.core.batch import Layout
-from bellmix.core.gaussian import whiten
+from bellmix.core.gaussian import precisions_of, whiten
 from bellmix.core.statistics import Moments
 from bellmix.data.profile import Profile
 from bellmix.data.rows import Rows
 from bellmix.engine.passes import moments_of_groups
 from bellmix.fitting.kmeans import breathe, lloyd_from_seeds
 from bellmix.fitting.lloyd import Clusterings
+from bellmix.kernels.annealing import anneal
 
 _LLOYD_STEPS = 4
+# Annealing starts at a temperature in this range, and cools to the last value.
+SWEEPS, _HEAT, _COLD = 20, (1.0, 2.0), 0.3
 
 
 def varied_starts(
@@ -51,15 +54,48 @@ def varied_starts(
     ]
     found = polished + found
     if shares.get("whitened"):
-        found.append(
-            cluster(centred @ whiten(profile.covariance[None])[0][0].T, shares["whitened"])
-        )
+        found.append(cluster(_whitened(rows, profile), shares["whitened"]))
     if shares.get("axes"):
         found += [
             cluster(axis[:, None], 1, 1) for axis in _directions(scaled, shares["axes"], random)
         ]
     layout = Layout(np.concatenate([part.layout.counts for part in found]))
     return moments_of_groups(rows, layout, np.concatenate([part.labels for part in found]), full)
+
+
+def annealed(
+    rows: Rows, labels: Ints, k: int, profile: Profile, n_chains: int, random: np.random.RandomState
+) -> Moments:
+    """Starts for full covariances, by heating one partition (n,) and cooling it again."""
+    rows, layout = rows.completed(profile.centres), Layout([k])
+    white = Rows(_whitened(rows, profile))
+    n, d = white.values.shape
+    groups = moments_of_groups(white, layout, labels[None], True)
+    factors, log_dets = whiten(groups.covariances * groups.sizes[:, None, None] + 1e-3 * np.eye(d))
+    counts = np.arange(n + 2)
+    size_terms = (1 + d / 2) * counts * np.log(np.maximum(counts, 1))
+    noise, partitions = (
+        random.gumbel(size=(SWEEPS, n, k)),
+        np.tile(labels.astype(np.int64), (n_chains, 1)),
+    )
+    for partition, heat in zip(partitions, random.uniform(*_HEAT, n_chains), strict=True):
+        state = (
+            groups.sizes.round().astype(np.int64),
+            groups.means.copy(),
+            precisions_of(factors),
+            -2 * log_dets,
+        )
+        cooling = (
+            np.linspace(heat, _COLD, SWEEPS)[:, None, None] * noise[random.permutation(SWEEPS)]
+        )
+        anneal(
+            white.values, partition, *state, size_terms, 2 * d + 3, cooling, np.empty((k, d + 2))
+        )
+    return moments_of_groups(rows, Layout([k] * n_chains), partitions, True)
+
+
+def _whitened(rows: Rows, profile: Profile) -> Floats:
+    return (rows.values - profile.centres) @ whiten(profile.covariance[None])[0][0].T
 
 
 def _directions(scaled: Floats, count: int, random: np.random.RandomState) -> Floats:

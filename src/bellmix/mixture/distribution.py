@@ -211,7 +211,9 @@ class Mixture:
         """The rows of X, which must have this mixture's columns."""
         if not isinstance(X, Rows):
             flat = "column" if self.n_features == 1 else "row"
-            X = Reading(count_threads(None), flat=flat).rows(X, sample_weight)
+            X = Reading(count_threads(None), flat=flat, expected=self.columns).rows(
+                X, sample_weight
+            )
         require_columns(X, self.columns, self.n_features, "the mixture")
         return X
 

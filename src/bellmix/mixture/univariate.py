@@ -107,14 +107,22 @@ def boundaries(line: Line) -> list[Boundary]:
     winners = [labels[(heights - curvatures * (x - means) ** 2).argmax()] for x in middles]
     changes = np.flatnonzero(np.diff(winners))
     cuts = [-math.inf, *crossings[changes].tolist(), math.inf]
+    owners = [winners[0], *(winners[change + 1] for change in changes)]
+
+    def strays(region: int, home: int) -> float:
+        """The share of rows that fall in a region and come from its neighbour's component."""
+        label, (low, high), other = owners[home], cuts[region : region + 2], 2 * region - home
+        if 0 <= other < len(owners) and owners[other] == label:
+            # A region inside one component: count its strays once, on the side that they are from.
+            if label < 0:
+                return _mass(line, label, low, high) / 2
+            if (line.means[label] >= (low + high) / 2) != (home > region):
+                return 0.0
+        return _mass(line, label, low, high)
+
     return [
-        Boundary(
-            cuts[n + 1],
-            below := winners[change],
-            above := winners[change + 1],
-            _mass(line, below, *cuts[n + 1 : n + 3]) + _mass(line, above, *cuts[n : n + 2]),
-        )
-        for n, change in enumerate(changes)
+        Boundary(cuts[n + 1], owners[n], owners[n + 1], strays(n, n + 1) + strays(n + 1, n))
+        for n in range(len(changes))
     ]
 
 
