@@ -194,13 +194,12 @@ def _redundancies(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
     if len(overlapping) == 0:
         return
     left, right = left[overlapping], right[overlapping]
-    quick = replace(em, rule=replace(em.rule, exact=False))
-    merged = quick.begin(
+    merged = em.quick.begin(
         merge_pairs(fit.moments, left, right), fit.parameters.structures.repeat(len(left))
     )
     losses = fit.objectives[0] - merged.objectives
     if len(unsure := np.flatnonzero((losses > chance) & (losses < 10 * chance))):
-        losses[unsure] = fit.objectives[0] - leap(quick, merged.take(unsure), 0).objectives
+        losses[unsure] = fit.objectives[0] - leap(em.quick, merged.take(unsure), 0).objectives
     named: set[int] = set()
     for place in losses.argsort()[: (losses < chance).sum()]:
         larger, smaller = sorted(

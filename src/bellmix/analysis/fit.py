@@ -9,7 +9,8 @@ import numpy as np
 from bellmix.analysis.candidates import Selection
 from bellmix.analysis.findings import examine
 from bellmix.analysis.result import MixtureFit
-from bellmix.analysis.selection import choose, explore
+from bellmix.analysis.selection import Selector
+from bellmix.core.arrays import Flags
 from bellmix.core.covariances import CovarianceRule
 from bellmix.core.errors import InputError
 from bellmix.core.statistics import Moments, diagonals
@@ -70,10 +71,9 @@ class Job:
         with self.progress:
             self.progress.stage("Searching")
             if plan.selecting:
-                fits = self._candidates()
-                fit, selection = choose(
-                    self.em, self.pool, plan, self.profile, fits, self.random, self.finish
-                )
+                selector = Selector(self.em, plan, self.profile, self.random)
+                candidates = selector.search() if self.searched else self._run_each()
+                fit, selection = selector.choose(*candidates, self.finish)
             else:
                 fit = self._best_run(plan.counts[0], STRUCTURES.index(next(iter(plan.structures))))
         if fit.objectives[0] == -np.inf:
@@ -137,12 +137,13 @@ class Job:
         )
         return replace(result, mixture=result.mixture.replace(details=result.details()))
 
-    def _candidates(self) -> Fits:
-        plan = self.plan
-        if self.searched:
-            return explore(self.em, self.pool, plan, self.profile, self.random)
-        structures = [STRUCTURES.index(structure) for structure in plan.structures]
-        return Fits.join([self._best_run(k, index) for k in plan.counts for index in structures])
+    def _run_each(self) -> tuple[Fits, Flags]:
+        """Every candidate from the start that the user gave or named; none is estimated."""
+        structures = [STRUCTURES.index(structure) for structure in self.plan.structures]
+        fits = Fits.join(
+            [self._best_run(k, index) for k in self.plan.counts for index in structures]
+        )
+        return fits, np.zeros(len(fits), dtype=bool)
 
     def _best_run(self, k: int, structure: int) -> Fits:
         """Finish each start in turn. scikit-learn's kinds of start are the only ones that repeat."""
@@ -187,11 +188,11 @@ class Job:
             moments = starts.start_around(given.means, pool, profile, full)
         elif given.count:
             free = find_optimum(
-                replace(em, fixed=None), pool, self.plan, profile, structure, self.random
+                replace(em, fixed=None), self.plan, profile, structure, self.random
             )[0]
             moments = _matched(free.moments, given)
         else:
-            fit, self.seen_once = find_optimum(em, pool, self.plan, profile, structure, self.random)
+            fit, self.seen_once = find_optimum(em, self.plan, profile, structure, self.random)
             return fit
         if self.noise or pool.n_weighted < em.rows.n_weighted:
             total = em.rows.total_weight * (0.95 if self.noise else 1)

@@ -7,14 +7,12 @@ import numpy as np
 
 from bellmix.core.arrays import Floats
 from bellmix.core.errors import InputError
-from bellmix.core.gaussian import whiten
 from bellmix.data.rows import Rows
 from bellmix.data.sampling import uniform_sample
 from bellmix.engine.passes import score_models
 from bellmix.fitting.convergence import leap
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.loop import climb
-from bellmix.fitting.optimum import scaled_to
 from bellmix.fitting.soundness import observation_unit
 
 N_FOLDS = 5
@@ -50,17 +48,16 @@ def refit(em: EM, train: Rows, fits: Fits) -> Fits:
     """The fits, run on from where they are to their optimum on other rows."""
     training = replace(em, rows=train)
     settled = 0.01 * observation_unit(training)
-    fits = training.advance(fits, scaled_to(fits.moments, train, em.rows))
+    fits = training.resume(fits, em.rows)
     return climb(
         fits, lambda f: leap(training, f, settled / 100), lambda f, _: f.remaining < settled, 20
     )
 
 
-def cross_validate(em: EM, pool: Rows, fits: Fits, random: np.random.RandomState) -> Floats:
+def cross_validate(em: EM, fits: Fits, random: np.random.RandomState) -> Floats:
     """-2 times each model's log-likelihood, summed over held-out folds."""
     total = np.zeros(len(fits))
-    for train, test in folds(uniform_sample(pool, MAX_ROWS, random), random):
+    for train, test in folds(uniform_sample(em.rows.pool(), MAX_ROWS, random), random):
         trained = refit(em, train, fits)
-        factors, log_dets = whiten(trained.parameters.covariances)
-        total += score_models(test, em.components(trained.parameters, factors, log_dets))[:, 0]
+        total += score_models(test, em.terms(trained.parameters))[:, 0]
     return -2 * total

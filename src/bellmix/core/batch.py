@@ -57,6 +57,8 @@ class Batch:
 
     def take(self, models: Sequence[int] | Ints) -> Self:
         """The given models, in the given order."""
+        if len(self) == len(models) == 1:
+            return self
         layout = Layout(self.layout.counts[models])
         shifts = self.layout.offsets[models] - layout.offsets[:-1]
         components = np.arange(len(layout.owner)) + shifts[layout.owner]

@@ -11,6 +11,8 @@ from bellmix.core.rotations import fit_ellipsoids
 from bellmix.core.statistics import Moments, diagonals, in_form
 from bellmix.core.structures import STRUCTURES
 
+# Bounds the sweeps of one M-step. Where it cuts them short, the next step goes on from there.
+_SWEEP_WORK = 2_000_000
 _LETTERS = np.array([list(s.code.encode()) for s in STRUCTURES], dtype=np.int64)
 _LINEAR = np.array([s.linear for s in STRUCTURES])
 _POOLED = np.array([s.linear and s.code[0] == "E" for s in STRUCTURES])
@@ -109,7 +111,11 @@ class CovarianceRule:
             moments.sizes,
             matrices,
             axes,
-            *((1e-10, 2000) if self.exact else (1e-3, 2)),
+            *(
+                (1e-10, max(10, min(2000, _SWEEP_WORK // (layout.largest * d**3))))
+                if self.exact
+                else (1e-3, 2)
+            ),
             np.empty((layout.largest + 2, d)),
             np.empty((layout.largest, d)),
             np.empty((2, matrices.shape[1], d)),

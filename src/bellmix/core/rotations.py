@@ -11,6 +11,8 @@ from bellmix.core.arrays import Floats, Ints
 from bellmix.core.compiling import compiled, helper
 
 EQUAL, VARYING = ord("E"), ord("V")
+# Common axes that start afresh get at least this many sweeps, to be a match for older ones.
+_FIRST_SWEEPS = 12
 
 
 @helper
@@ -71,10 +73,12 @@ def _turn(matrix: Floats, p: int, q: int, cosine: float, sine: float) -> None:
 
 
 @helper
-def _sweep(scatters: Floats, costs: Floats, axes: Floats, tolerance: float) -> bool:
+def _sweep(
+    scatters: Floats, costs: Floats, axes: Floats, tolerance: float, overshoot: float
+) -> bool:
     """Rotate each pair of axes to minimise sum_kj costs[k, j] scatters[k, j, j].
 
-    Returns whether any pair was worth rotating.
+    Each angle is stretched by `overshoot`; below 2 that still lowers the sum. Returns whether any pair was worth rotating.
     """
     n_components, d, _ = scatters.shape
     rotated = False
@@ -99,6 +103,9 @@ def _sweep(scatters: Floats, costs: Floats, axes: Floats, tolerance: float) -> b
             if not larger <= 1:
                 continue
             cosine, sine = (larger, smaller) if a <= 0 else (smaller, larger)
+            if overshoot > 1 and a < 0 and abs(sine) < 0.3:
+                sine *= overshoot
+                cosine = math.sqrt(1 - sine * sine)
             rotated = True
             _turn(axes, p, q, cosine, sine)
             for k in range(n_components):
@@ -196,18 +203,20 @@ def fit_ellipsoids(
                 target, n_sweeps = scatters[k : k + 1], 30
                 _into_axes(scatters[k], own_axes, work[0])
             for _ in range(n_sweeps):
-                if not _sweep(target, costs, own_axes, tolerance):
+                if not _sweep(target, costs, own_axes, tolerance, 1.0):
                     break
         for k in range(high - low if common else 0):
             _into_axes(scatters[k], axes[low], work[0])
-        for sweep in range(max_sweeps + 1):
+        limit = max(max_sweeps, _FIRST_SWEEPS) if length == 0 else max_sweeps
+        for sweep in range(limit + 1):
             _fit_variances(code, own_sizes, scatters, variances)
-            if not common or sweep == max_sweeps:
+            if not common or sweep == limit:
                 break
             for k in range(high - low):
                 for j in range(d):
                     costs[k, j] = own_sizes[k] / variances[k, j]
-            if not _sweep(scatters, costs, axes[low], tolerance):
+            # Pairs of axes pull against each other, and over-relaxation settles them far sooner.
+            if not _sweep(scatters, costs, axes[low], tolerance, min(1 + d / 25, 1.7)):
                 break
         for k in range(high - low):
             for i in range(d if common else 0):

@@ -42,6 +42,9 @@ class Moments(Batch):
     def full(self) -> bool:
         return self.covariances.shape[1] > 1
 
+    def scaled(self, factor: float) -> "Moments":
+        return self.but(sizes=self.sizes * factor)
+
     def pooled(self) -> Floats:
         """sum_k N_k S_k / N for each model."""
         layout = self.layout

@@ -7,7 +7,7 @@ both follow from the letters.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bellmix.core.errors import InputError, require_count
 
@@ -40,7 +40,7 @@ class Structure:
         """How many volumes, shapes and orientations there are to estimate."""
         return tuple({"I": 0, "E": 1, "V": n_components}[letter] for letter in self.code)
 
-    def count(self, n_components: int, d: int) -> ParameterCount:
+    def count(self, n_components: Any, d: int) -> ParameterCount:
         volumes, shapes, orientations = self.copies(n_components)
         covariances = volumes + shapes * (d - 1) + orientations * d * (d - 1) // 2
         return ParameterCount(n_components * d, covariances, n_components - 1)
@@ -49,6 +49,9 @@ class Structure:
         """The effective size below which a component's own parameters cannot be trusted."""
         if self.code[2] == "V":
             return 2 * (d + 1)
+        if self.code[1:] == "VE":
+            # Common axes can turn to meet a flat side, which a component of d rows has.
+            return 1.5 * (d + 1)
         return 4 if "V" in self.code else 1.5
 
 
@@ -84,6 +87,11 @@ def structure_named(name: str, d: int | None = None) -> Structure:
     if name == structure.one_column_code and d not in (1, None):
         raise InputError(f"covariance_type {name!r} is for one column, and there are {d}")
     return structure
+
+
+def structure_number(name: str) -> int:
+    """The structure's row in the table."""
+    return STRUCTURES.index(structure_named(name))
 
 
 def all_codes(d: int) -> list[str]:

@@ -89,6 +89,10 @@ class Rows:
         known = None if self.known is None else self.known[indices]
         return replace(self, values=values, weights=weights, known=known)
 
+    def counted_once(self) -> "Rows":
+        """With weights that average 1, so that a sample claims no more evidence than it has."""
+        return replace(self, weights=self.frequencies() * (self.n_rows / self.total_weight))
+
     def completed(self, fillers: Floats) -> "Rows":
         """With gaps filled by a value for each column: good enough for a start, not for a fit."""
         if not self.incomplete:

@@ -10,7 +10,7 @@ from bellmix.analysis.fit import Job
 from bellmix.core.errors import require_choice, require_count, require_number
 from bellmix.core.gaussian import Components, whiten
 from bellmix.core.statistics import Moments, in_form
-from bellmix.core.structures import STRUCTURES, structure_named
+from bellmix.core.structures import STRUCTURES, structure_number
 from bellmix.data.profile import Profile
 from bellmix.data.validation import as_parameter
 from bellmix.engine.passes import overall_moments, score_models
@@ -77,12 +77,13 @@ class BayesianGaussianMixture(MixtureEstimator):
             self._progress(),
             self._method,
         )
-        assert isinstance(method := job.em, Variational)
+        method = job.em
+        assert isinstance(method, Variational)
         if warm:
             job.start, job.last_objective = self._posterior, self.lower_bound_ / source.total_weight
         fit, _ = job.run()
         self._posterior: Parameters = fit.parameters
-        self._expectations = method.components(fit.parameters, *whiten(fit.parameters.covariances))
+        self._expectations = method.terms(fit.parameters)
         result = job.result(fit, None)
         in_use = int((fit.moments.sizes >= min(1, source.total_weight / source.n_weighted)).sum())
         result = replace(
@@ -118,7 +119,7 @@ class BayesianGaussianMixture(MixtureEstimator):
             if np.isnan(whiten(covariance)[1][0]) or profile.degenerate.any():
                 covariance = em.rule.fit(
                     overall,
-                    np.array([STRUCTURES.index(structure_named(self.covariance_type))]),
+                    np.array([structure_number(self.covariance_type)]),
                     None,
                 )[0]
         else:

@@ -1,6 +1,7 @@
 """What the user knows beforehand: parameters held at given values, and rows' components."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -71,16 +72,16 @@ class Fixed:
         listed = {name: np.flatnonzero(held.which).tolist() for name, held in parts.items()}
         return listed | {"weights": list(range(n_components))} if self.equal_weights else listed
 
-    def count(self, structure: Structure, n_components: int, d: int) -> ParameterCount:
-        """The parameters that are still free."""
+    def count(self, structure: Structure, n_components: Any, d: int) -> ParameterCount:
+        """The parameters that are still free, for a number of components or an array of them."""
         weights, means, covariances = (
             n_components - (int(held.which.sum()) if held else 0)
             for held in (self.weights, self.means, self.covariances)
         )
         return ParameterCount(
             means * d,
-            structure.count(covariances, d).covariances if covariances else 0,
-            0 if self.equal_weights else max(weights - 1, 0),
+            structure.count(covariances, d).covariances * (covariances > 0),
+            (weights - 1) * (weights > 0) * (not self.equal_weights),
         )
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bellmix.core.arrays import Floats, Ints
-from bellmix.core.gaussian import whiten
-from bellmix.core.structures import STRUCTURES
+from bellmix.core.structures import structure_number
 from bellmix.data.profile import Profile
 from bellmix.data.rows import Rows
 from bellmix.data.sampling import focused_sample, uniform_sample
@@ -40,16 +39,10 @@ def effort_for(n_rows: int, sample: Rows, k: int, full: bool) -> Effort:
 
 
 def search_rows(
-    em: EM,
-    pool: Rows,
-    profile: Profile,
-    k: int,
-    full: bool,
-    least: int,
-    random: np.random.RandomState,
+    em: EM, profile: Profile, k: int, full: bool, least: int, random: np.random.RandomState
 ) -> Rows:
     """The rows to search on: all, or a sample that keeps small groups, each row counting once."""
-    d = pool.n_columns
+    pool, d = em.rows.pool(), em.rows.n_columns
     size = max(least, k * max(150, 8 * d if full else d))
     if em.rows.n_weighted <= 3 * size and pool.n_weighted == em.rows.n_weighted:
         return pool if pool.n_weighted == pool.n_rows else uniform_sample(pool, pool.n_rows, random)
@@ -57,13 +50,11 @@ def search_rows(
     rough = EM(rough_rows, replace(em.rule, guard=profile.floor))
     start = varied_starts(rough_rows, profile, [k], 1, full, random).take([0])
     # One shared covariance cannot mould itself around a few strays, as their own would.
-    shared = np.array([[s.code for s in STRUCTURES].index("EEE" if full else "EEI")])
-    parameters = rough.maximise(start, shared)
-    components = rough.components(parameters, *whiten(parameters.covariances))
+    shared = np.array([structure_number("EEE" if full else "EEI")])
+    components = rough.terms(rough.maximise(start, shared))
 
     def judge(part: Rows) -> tuple[Floats, Ints]:
         results = score_rows(replace(part, known=None), components, "log_densities", "labels")
         return results.log_densities, results.labels
 
-    sample = focused_sample(pool, size, random, judge)
-    return replace(sample, weights=sample.frequencies() * (sample.n_rows / sample.total_weight))
+    return focused_sample(pool, size, random, judge).counted_once()

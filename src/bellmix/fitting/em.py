@@ -1,8 +1,8 @@
 """One EM step on a batch of mixtures: the M-step from moments, then a pass for the next ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -65,6 +65,11 @@ class EM:
         """A ridge moves the M-step off the maximum, so the likelihood can fall a little."""
         return isinstance(self.rule.guard, Floor)
 
+    @property
+    def quick(self) -> "EM":
+        """With iterative M-steps cut short, for runs that are only being ranked."""
+        return replace(self, rule=replace(self.rule, exact=False))
+
     def prepare(self, moments: Moments) -> Moments:
         """Adapt starts that were made without this method in mind."""
         layout = moments.layout
@@ -82,6 +87,10 @@ class EM:
         old = fits.parameters
         new = self.maximise(fits.moments if moments is None else moments, old.structures, old.axes)
         return self.evaluate(new, fits)
+
+    def resume(self, fits: Fits, before: Source) -> Fits:
+        """One step on these rows, from fits to others."""
+        return self.advance(fits, fits.moments.scaled(self.rows.total_weight / before.total_weight))
 
     def maximise(
         self, moments: Moments, structures: Ints, axes: Floats | None = None
@@ -121,6 +130,9 @@ class EM:
             progress = before.steps + 1, before.remaining, before.strides
         return Fits(layout, parameters, moments, objectives, totals.ambiguities, *progress)
 
+    def terms(self, parameters: Parameters) -> Components:
+        return self.components(parameters, *whiten(parameters.covariances))
+
     def components(self, parameters: Parameters, factors: Floats, log_dets: Floats) -> Components:
         return components_of(
             parameters.layout,
@@ -139,12 +151,16 @@ class EM:
     def mixing_weights(self, parameters: Parameters) -> Floats:
         return parameters.weights
 
-    def parameter_count(self, structure: Structure, n_components: int) -> ParameterCount:
+    def parameter_count(self, structure: Structure, n_components: Any) -> ParameterCount:
         """The free parameters. Constant columns have none; noise has its weight and its volume."""
         d = self.rows.n_columns if self.rule.varying is None else len(self.rule.varying)
         count = (self.fixed or Fixed()).count(structure, n_components, d)
         return count._replace(weights=count.weights + 2) if self.log_sides else count
 
     def count_parameters(self, fits: Fits) -> Ints:
-        pairs = zip(fits.parameters.structures.tolist(), fits.layout.counts.tolist(), strict=True)
-        return np.array([sum(self.parameter_count(STRUCTURES[index], k)) for index, k in pairs])
+        counts, structures = fits.layout.counts, fits.parameters.structures
+        totals = np.empty(len(fits), dtype=np.int64)
+        for index in set(structures.tolist()):
+            own = structures == index
+            totals[own] = sum(self.parameter_count(STRUCTURES[index], counts[own]))
+        return totals

@@ -64,7 +64,7 @@ def assess(em: EM, fits: Fits, profile: Profile) -> Soundness:
         )
         thin = inside & (narrowness > d + 1 / _THIN)
         weak = small[suspects] | thin | (n_held[suspects] > 0)
-        price = (1 + d) * unit * np.where(inside, 2 * log_n, 1)
+        price = unit * np.where(inside, 2 * (1 + d) * log_n, 1)
         charges[suspects] += weak * (sizes[suspects] * np.fmax(divergence, 0) + price)
         small[suspects] |= weak & (n_held[suspects] == 0)
     return Soundness(small, n_held > 0, charges)
