@@ -90,3 +90,22 @@ def test_a_block_with_more_gaps_than_there_is_room_for_is_cut_short():
     mixture = random_mixture(2, 40)
     X = with_gaps(mixture.sample(300, 0), 0.8)
     assert_allclose(mixture.logpdf(X), logsumexp(naive_terms(X, mixture), axis=1), rtol=1e-9)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+@pytest.mark.parametrize(("separation", "in_float32"), [(1, True), (1e4, False)])
+def test_float32_lanes_are_used_only_where_they_are_right(diagonal, separation, in_float32):
+    base, scales = random_mixture(4, 17, 0, separation, diagonal), 10.0 ** np.arange(-16, 18, 2)
+    mixture = base.replace(
+        means=(base.means + 300) * scales, covariances=base.covariances * np.outer(scales, scales)
+    )
+    X = mixture.sample(20_000, 0).astype(np.float32)
+    single, double = (
+        gather_totals(Reading(2).rows(data), mixture.components) for data in (X, X.astype(float))
+    )
+    assert np.array_equal(single.seconds, double.seconds) != in_float32
+    assert single.log_likelihoods == pytest.approx(double.log_likelihoods, abs=0.02)
+    assert_allclose(single.sizes, double.sizes, rtol=1e-6)
+    assert_allclose(single.firsts / scales, double.firsts / scales, atol=0.01)
+    units = scales**2 if diagonal else np.outer(scales, scales)
+    assert_allclose(single.seconds / units, double.seconds / units, atol=0.01)

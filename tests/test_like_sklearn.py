@@ -22,7 +22,8 @@ from support import TYPES, assert_same_mixture, blobs, penguins, plain_steps, ra
 from bellmix import BayesianGaussianMixture, GaussianMixture, KMeans
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-ATTRIBUTES = "weights_ means_ covariances_ precisions_ precisions_cholesky_ lower_bound_ lower_bounds_ n_iter_ converged_"
+ATTRIBUTES = "weights_ means_ covariances_ precisions_ precisions_cholesky_"
+ATTRIBUTES += " lower_bound_ lower_bounds_ n_iter_ converged_"
 POSTERIOR = (
     "weight_concentration_ mean_precision_ degrees_of_freedom_ covariance_prior_ mean_prior_ "
     "weight_concentration_prior_ mean_precision_prior_ degrees_of_freedom_prior_"

@@ -143,7 +143,7 @@ def test_free_parameters_get_the_constrained_maximum(fixed, free):
 
 
 def test_noise_takes_the_outliers():
-    X, labels = blobs(sizes=200)
+    X = blobs(sizes=200)[0]
     strays = np.random.default_rng(1).uniform(-40, 50, (60, 2))
     data = np.vstack([X, strays])
     model = GaussianMixture(3, noise=True, random_state=0).fit(data)
@@ -177,3 +177,12 @@ def test_bootstrap_errors_of_separate_groups_are_the_textbook_ones(binned):
     assert (result.thresholds.low < model.mixture_.thresholds()).all() and (
         model.mixture_.thresholds() < result.thresholds.high
     ).all()
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_three_labels_among_many_rows_still_decide_the_numbering(streamed):
+    X, labels = blobs(sizes=150_000)
+    known = np.full(len(X), -1)
+    known[np.unique(labels, return_index=True)[1]] = [2, 0, 1]
+    data, given = (lambda: [(X, None, known)], None) if streamed else (X, known)
+    assert_allclose(quiet_fit(data, 3, labels=given).means_, TRIANGLE[[1, 2, 0]], atol=0.02)

@@ -107,7 +107,7 @@ def test_an_install_with_nowhere_to_write(tmp_path):
 
 def test_narrow_registers_give_the_same_totals(tmp_path):
     tests = Path(__file__).with_name("test_kernels.py")
-    code = f"import pytest; raise SystemExit(pytest.main(['-q', '-p', 'no:cacheprovider', {str(tests)!r}]))"
+    code = f"import pytest; exit(pytest.main(['-q', '-p', 'no:cacheprovider', {str(tests)!r}]))"
     process = run(code, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
     output = process.communicate()[0]
     assert process.returncode == 0, output

@@ -44,10 +44,7 @@ class Bootstrap:
             name: value for name, value in vars(self).items() if isinstance(value, Interval)
         }
         return {"n_resamples": self.n_resamples, "confidence": self.confidence} | {
-            name: {
-                key: np.where(np.isfinite(v), v, None).tolist()
-                for key, v in interval._asdict().items()
-            }  # type: ignore[call-overload]
+            name: {key: _listed(values) for key, values in interval._asdict().items()}
             for name, interval in intervals.items()
         }
 
@@ -137,6 +134,11 @@ def bootstrap(
         confidence,
         description.column_names(mixture),
     )
+
+
+def _listed(values: Floats) -> Any:
+    """With null for a threshold that too few refits had."""
+    return np.ma.masked_invalid(values).tolist()
 
 
 def _resampled_weights(rows: Rows, generator: np.random.Generator) -> Floats:

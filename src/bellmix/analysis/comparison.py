@@ -14,7 +14,7 @@ from bellmix.analysis.side_by_side import Comparison, Side
 from bellmix.analysis.steps import em_steps, simple_start
 from bellmix.core.arrays import Floats, Ints
 from bellmix.core.batch import Layout
-from bellmix.core.errors import InputError, require_choice
+from bellmix.core.errors import InputError, require_choice, require_count
 from bellmix.data.opening import open_source
 from bellmix.data.profile import profile_columns
 from bellmix.data.rows import Rows
@@ -63,13 +63,14 @@ def compare_with_kmeans(
     covariance_type: str = "full",
     scale: str = "auto",
     sample_weight: Any = None,
+    start: Mixture | None = None,
     random_state: int | None = 0,
 ) -> Comparison:
     """Fit both with `n_components` groups, and say which suits the rows.
 
     For k-means `scale` divides each column by its standard deviation ("standard"), leaves it
     ("none"), or takes whichever of those fits better ("auto"). Rows with missing cells are left
-    out, since k-means cannot take them.
+    out, since k-means cannot take them. A `start` saves the mixture's search and keeps its order.
     """
     from scipy.optimize import linear_sum_assignment
 
@@ -80,7 +81,12 @@ def compare_with_kmeans(
     rows, numbers = _complete_rows(source.pool())
     random = np.random.RandomState(random_state)
     started = time.perf_counter()
-    state = Resumable.of(Job(rows, Settings(n_components, covariance_type), random))
+    if start and start.noise:
+        start = start.replace(weights=start.weights / start.weights.sum(), noise=None)
+    settings = Settings(
+        require_count("n_components", n_components), covariance_type, init_params=start or "auto"
+    )
+    state = Resumable.of(Job(rows, settings, random))
     mixture, mixture_seconds = state.result.mixture, time.perf_counter() - started
     k = mixture.n_components
     scaling, method, kmeans, labels, seconds = _best_kmeans(rows, k, scale, random)
@@ -94,9 +100,9 @@ def compare_with_kmeans(
 
     sample = uniform_sample(rows, MAX_ROWS, random)
     held_out, error = _held_out(state, rows, sample, method, kmeans, random)
-    start = simple_start(sample, k, random)
+    seeds = simple_start(sample, k, random)
     em_iterations = sum(
-        1 for _ in em_steps(sample, start, covariance_type=state.result.covariance_type, tol=1e-6)
+        1 for _ in em_steps(sample, seeds, covariance_type=state.result.covariance_type, tol=1e-6)
     )
     confidence = mixture.responsibilities(sample).max(axis=1)
 
@@ -118,11 +124,11 @@ def compare_with_kmeans(
         Side(
             kmeans,
             labels,
-            kmeans.means.size,
+            state.result.parameter_count.means,
             squares(labels),
             _log_likelihood(kmeans, rows),
             held_out[1],
-            method.run(sample, start.means)[2],
+            method.run(sample, seeds.means)[2],
             seconds,
         ),
         state.result.covariance_type,
@@ -182,7 +188,7 @@ def _held_out(
     kmeans: Mixture,
     random: np.random.RandomState,
 ) -> tuple[list[float], float]:
-    """Each method's mean log-density on held-out folds, and the standard error of the difference."""
+    """Each method's mean log-density on held-out folds, and the difference's standard error."""
     em, densities, weights = state.em_on(rows), [], []
     for train, test in folds(sample, random):
         if 0 in (test.n_weighted, train.n_weighted):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bellmix.core.floors import Floor
+from bellmix.core.gaussian import whiten
 from bellmix.core.statistics import diagonals
 from bellmix.core.structures import STRUCTURES
 from bellmix.core.text import number, plural
@@ -16,9 +17,11 @@ from bellmix.data.source import Source
 from bellmix.fitting.convergence import leap
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.moves import cheapest_pairs, merge_costs, merge_pairs
-from bellmix.fitting.soundness import assess, observation_unit
+from bellmix.fitting.soundness import assess, lie_inside, observation_unit
 
 _FEW_VALUES = 10
+# An effective size below this is no rows at all.
+_EMPTY = 1e-3
 _MAX_PAIRED_COMPONENTS = 512
 
 
@@ -96,81 +99,76 @@ def _about_rows(rows: Source, profile: Profile) -> Iterator[Finding]:
         yield Finding(
             "floor",
             None,
-            f"{_capital(_some_columns(rows, dependent))} {cause}. The floor holds up its variance and "
-            "sets part of the log-likelihood. Leave it out, or use diagonal covariances.",
+            f"{_capital(_some_columns(rows, dependent))} {cause}. The floor holds up its "
+            "variance and sets part of the log-likelihood. Leave it out, or use diagonal "
+            "covariances.",
             int(dependent[0]),
         )
 
 
 def _about_components(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
-    parameters, moments, rows = fit.parameters, fit.moments, em.rows
     if em.has_prior:
         return
-    ridge = None if isinstance(em.rule.guard, Floor) else em.rule.guard
-    if ridge is not None:
+    parameters, sizes = fit.parameters, fit.moments.sizes
+    if not isinstance(em.rule.guard, Floor):
         # Judge what the rows gave, without the ridge, by the floor that the default would set.
-        held = replace(em.rule, guard=profile.floor, exact=False).fit(
-            moments, parameters.structures, parameters.axes
-        )[1]
+        rule = replace(em.rule, guard=profile.floor, exact=False)
+        held = rule.fit(fit.moments, parameters.structures, parameters.axes)[1]
         fit = fit.but(parameters=parameters.but(held=held))
-    small = assess(em, fit, profile).small
-    structure = STRUCTURES[parameters.structures[0]]
-    variances, own_variances = diagonals(parameters.covariances), diagonals(moments.covariances)
-    for k, size in enumerate(moments.sizes):
-        start = f"Component {k} (N_k = {number(size, digits=3)})"
-        held = np.flatnonzero(fit.parameters.held[k] & ~profile.degenerate)
-        flat = held[own_variances[k, held] < 0.3 * profile.floor.variances[held]]
-        if size < 1e-3 * observation_unit(em):
-            message = f"Component {k} is empty: the data has too few distinct groups. Use fewer components."
-            yield Finding("too_small", k, message)
+    small, unit = assess(em, fit, profile).small, observation_unit(em)
+    if em.fixed and em.fixed.covariances:
+        small &= ~em.fixed.covariances.which
+    needed = STRUCTURES[parameters.structures[0]].rows_needed(em.rows.n_columns)
+    for k, size in enumerate(sizes):
+        subject = f"Component {k} (N_k = {number(size, digits=3)})"
+        if size < _EMPTY * unit:
+            yield Finding("too_small", k, f"Component {k} is empty. Use fewer components.")
             continue
-        if len(flat):
-            cells = rows.pool().values[:, flat[0]]
-            value = f"{cells[np.nanargmin(np.abs(cells - moments.means[k, flat[0]]))]:.12g}"
+        if support := _support(em, fit, profile, k):
+            kind, column, predicate = support
+            yield Finding(kind, k, f"{subject} {predicate}", column)
+        if small[k]:
+            evidence = f"it needs about {needed:g} rows"
+            if size >= needed * unit:
+                evidence = "its few rows are nearly aligned"
             message = (
-                f"{start} collapsed on the value {value} of {_some_columns(rows, flat)}. Check those "
-                "rows for a repeated value, a code for missing or an outlier, or use fewer components."
-            )
-            yield Finding("collapsed", k, message, int(flat[0]))
-        elif len(held):
-            rounded = (
-                profile.floor.variances[held[0]] > 1e-9 * variances[k, held[0]]
-                and size > 2 * rows.n_columns
-            )
-            kind, what = (
-                ("floor", "is held up by the floor")
-                if rounded
-                else ("collapsed", "collapsed on a line or plane")
-            )
-            message = (
-                f"{start} {what}: given the other columns, {_some_columns(rows, held)} varies by less "
-                f"than {number(math.sqrt(profile.floor.variances[held[0]]), digits=2)}, the least that "
-                "the data can resolve. Use fewer components or a simpler covariance_type."
-            )
-            yield Finding(kind, k, message, int(held[0]))
-        elif (
-            ridge
-            and (share := ridge / variances[k].min()) > 0.1
-            and not profile.constant[variances[k].argmin()]
-        ):
-            j = int(variances[k].argmin())
-            message = (
-                f"{start} is held up by reg_covar, which is {share:.0%} of its variance in "
-                f'{column_label(rows.names, j)}. Lower reg_covar, or leave it at "auto".'
-            )
-            yield Finding("floor", k, message, j)
-        if small[k] and not (em.fixed and em.fixed.covariances and em.fixed.covariances.which[k]):
-            needed = structure.rows_needed(rows.n_columns)
-            evidence = (
-                f"it needs about {needed:g} rows"
-                if size < needed
-                else "its few rows are nearly aligned"
-            )
-            message = (
-                f"{start} is too small for its parameters: {evidence}. Treat its rows as outliers "
-                "(noise=True), or use fewer components or a simpler covariance_type."
+                f"{subject} is too small for its parameters: {evidence}. Treat its rows as "
+                "outliers (noise=True), or use fewer components or a simpler covariance_type."
             )
             yield Finding("too_small", k, message)
+
+
+def _support(em: EM, fit: Fits, profile: Profile, k: int) -> tuple[str, int, str] | None:
+    """If a floor or ridge holds component k up: the kind of finding, the column and the words."""
+    rows, least, moments = em.rows, profile.floor.variances, fit.moments
+    variances = diagonals(fit.parameters.covariances)[k]
+    held = np.flatnonzero(fit.parameters.held[k] & ~profile.degenerate)
+    if len(flat := held[diagonals(moments.covariances)[k, held] < 0.3 * least[held]]):
+        cells = rows.pool().values[:, flat[0]]
+        value = cells[np.nanargmin(np.abs(cells - moments.means[k, flat[0]]))]
+        words = (
+            f"collapsed on the value {value:.12g} of {_some_columns(rows, flat)}. Check those rows "
+            "for a repeated value, a code for missing or an outlier, or use fewer components."
+        )
+        return "collapsed", int(flat[0]), words
+    if len(held):
+        j = int(held[0])
+        rounded = least[j] > 1e-9 * variances[j] and moments.sizes[k] > 2 * rows.n_columns
+        words = (
+            f"{'is held up by the floor' if rounded else 'collapsed on a line or plane'}: given "
+            f"the other columns, {_some_columns(rows, held)} varies by less than "
+            f"{number(math.sqrt(least[j]), digits=2)}, the least that the data can resolve. "
+            "Use fewer components or a simpler covariance_type."
+        )
+        return "floor" if rounded else "collapsed", j, words
+    j = int(np.where(profile.constant, np.inf, variances).argmin())
+    if not isinstance(ridge := em.rule.guard, Floor) and ridge > 0.1 * variances[j]:
+        words = (
+            f"is held up by reg_covar, which is {ridge / variances[j]:.0%} of its variance in "
+            f'{column_label(rows.names, j)}. Lower reg_covar, or leave it at "auto".'
+        )
+        return "floor", j, words
+    return None
 
 
 def _redundancies(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
@@ -187,9 +185,11 @@ def _redundancies(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
     spared = sum(structure.count(k, d)) - sum(structure.count(k - 1, d))
     chance = unit * min(1.5 * spared + 3, spared * math.log(em.rows.total_weight / unit) / 2)
     left, right = cheapest_pairs(fit.moments, profile)
-    used = np.minimum(fit.moments.sizes[left], fit.moments.sizes[right]) >= 1e-3 * unit
+    sizes, factors = fit.moments.sizes, whiten(fit.parameters.covariances)[0]
+    lesser = np.where(sizes[left] < sizes[right], left, right)
+    used = (sizes[lesser] >= _EMPTY * unit) & lie_inside(em, fit, lesser, factors)
     overlapping = np.flatnonzero(used & (merge_costs(fit.moments, left, right, profile) < chance))[
-        :4
+        : 4 if em.rows.n_rows < 50_000 else 2
     ]
     if len(overlapping) == 0:
         return
@@ -208,9 +208,9 @@ def _redundancies(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
         if smaller not in named:
             named |= {smaller, larger}
             message = (
-                f"Component {smaller} is redundant with component {larger}: merging them loses only "
-                f"{max(losses[place], 0):.1f} of log-likelihood and saves {spared} parameters. "
-                'Use fewer components, or n_components="auto".'
+                f"Component {smaller} is redundant with component {larger}: merging them loses "
+                f"only {max(losses[place], 0):.1f} of log-likelihood and saves {spared} "
+                'parameters. Use fewer components, or n_components="auto".'
             )
             yield Finding("redundant", smaller, message)
 

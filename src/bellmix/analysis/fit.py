@@ -1,4 +1,4 @@
-"""A whole mixture fit, from checked rows to a result. The estimators and the command line use it."""
+"""A whole mixture fit, from checked rows to a result, for the estimators and the commands."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,6 +25,7 @@ from bellmix.fitting.progress import Progress
 from bellmix.fitting.settings import Settings, is_auto, plan_for
 from bellmix.fitting.soundness import standing
 from bellmix.mixture import Mixture, Noise
+from bellmix.mixture.parameters import log_sides_of
 
 
 class Job:
@@ -53,7 +54,7 @@ class Job:
         if separable and 0 < profile.constant.sum() < rows.n_columns:
             rule = replace(rule, varying=np.flatnonzero(~profile.constant))
         fixed = starts.fixed_parts(settings.fixed, self.given)
-        self.em = EM(rows, rule, fixed, self.noise and self.noise.log_sides, self.progress.tick)
+        self.em = EM(rows, rule, fixed, log_sides_of(self.noise), self.progress.tick)
         if method:
             self.em = method(self.em, profile)
         self.searched = is_auto(settings.init_params) and self.given.count == 0
@@ -133,7 +134,7 @@ class Job:
             selection,
             *rows.count_gaps(),
             rows.count_labels()[0],
-            em.fixed and em.fixed.listed(fit.layout.largest),
+            em.fixed.listed(fit.layout.largest) if em.fixed else None,
         )
         return replace(result, mixture=result.mixture.replace(details=result.details()))
 
@@ -146,7 +147,7 @@ class Job:
         return fits, np.zeros(len(fits), dtype=bool)
 
     def _best_run(self, k: int, structure: int) -> Fits:
-        """Finish each start in turn. scikit-learn's kinds of start are the only ones that repeat."""
+        """Finish each start in turn. Only scikit-learn's kinds of start repeat."""
         kind = self.settings.init_params
         repeats = isinstance(kind, str) and kind != "auto" and self.given.count < 3
         best: tuple[float, Fits, list[float]] | None = None

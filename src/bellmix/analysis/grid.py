@@ -67,7 +67,9 @@ class Grid:
             if leaders[0] in improved or len(improved) > 2 * _LEADERS or effort.breadth < 2:
                 return fits
             leaders = [cell for cell in leaders if cell not in improved]
-            self.search.improve(leaders, effort.breadth, effort.steps // 4, 2 if self.rows.n_rows < 1000 else 1)
+            self.search.improve(
+                leaders, effort.breadth, effort.steps // 4, 2 if self.rows.n_rows < 1000 else 1
+            )
             improved.update(leaders)
 
     def _add(self, counts: list[int], structures: Ints) -> None:

@@ -104,7 +104,7 @@ class MixtureFit:
         notes = []
         if self.components_in_use is not None:
             notes.append(
-                f"{self.components_in_use} of the {self.mixture.n_components} components are in use."
+                f"Components in use: {self.components_in_use} of {self.mixture.n_components}."
             )
         if self.missing_cells:
             cells, rows = (

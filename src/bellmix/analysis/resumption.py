@@ -14,6 +14,7 @@ from bellmix.data.source import Source
 from bellmix.fitting.constraints import Fixed
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.online import step_size
+from bellmix.mixture.parameters import log_sides_of
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ class Resumable:
         return cls(job.result(fit, selection), fit, job.em.rule, job.em.fixed)
 
     def em_on(self, rows: Source) -> EM:
-        noise = self.result.mixture.noise
-        return EM(rows, self.rule, self.fixed, noise and noise.log_sides)
+        return EM(rows, self.rule, self.fixed, log_sides_of(self.result.mixture.noise))
 
     def stepped(self, batch: Rows, forgetting: float) -> "Resumable":
         """Stepwise EM: blend the batch's moments into the running ones, then one M-step."""

@@ -86,7 +86,7 @@ class Selector:
             charges = fits.layout.sum(assess(em, fits, self.profile).charges)
             losses = np.nan_to_num(deviances / 2 + charges, nan=np.inf)
         reasons = self._reasons(fits, estimated)
-        barred = [reason in (_SINGULAR, _DUPLICATE, _SAMPLED) for reason in reasons]
+        barred = np.array([reason in (_SINGULAR, _DUPLICATE, _SAMPLED) for reason in reasons])
         # Ties, such as one Gaussian under several names, go to the earlier structure.
         behind = np.round((np.minimum(losses, 1e300) - min(losses.min(), 1e300)) / unit, 3)
         best, *others = np.lexsort((fits.parameters.structures, behind, barred)).tolist()

@@ -28,7 +28,7 @@ class Side:
     held_out_log_likelihood: float
     # Plain steps to convergence, from a k-means++ start that both share.
     iterations: int
-    # For the whole default fit, search included.
+    # For the whole fit, any search included.
     seconds: float
 
 
@@ -72,16 +72,16 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        gain = f"{self.held_out_gain:.3f} nats a row (standard error {self.held_out_standard_error:.3f})"
+        gain = f"{self.held_out_gain:.3f} nats a row"
+        gain += f" (standard error {self.held_out_standard_error:.3f})"
         differing = len(self.differing_rows) / len(self.rows)
-        labels = (
-            f"the two label {differing:.1%} of the rows differently"
-            if differing
-            else "the two give the same labels"
-        )
+        labels = "the two give the same labels"
+        if differing:
+            labels = f"the two label {differing:.1%} of the rows differently"
         if self.favours == "mixture":
             return f"Use the mixture: it predicts held-out rows better by {gain}, and {labels}."
-        return f"k-means is enough: on held-out rows the extra parameters gain only {gain}, and {labels}."
+        gain = f"gains only {gain}" if self.held_out_gain > 0 else "gains nothing"
+        return f"k-means is enough: on held-out rows the mixture {gain}, and {labels}."
 
     def cells(self) -> list[list[str]]:
         sides = self.mixture, self.kmeans
@@ -124,8 +124,8 @@ class Comparison:
         ]
         if len(self.rows) < self.n_rows:
             notes.append(
-                f"{len(self.rows):,} of the {self.n_rows:,} rows were compared: k-means cannot take "
-                "missing cells, and a source that is not in memory is sampled."
+                f"{len(self.rows):,} of the {self.n_rows:,} rows were compared: k-means cannot "
+                "take missing cells, and a source that is not in memory is sampled."
             )
         differing = self.differing_rows
         listed = ", ".join(map(str, differing[:_SHOWN_ROWS])) + (
@@ -134,7 +134,8 @@ class Comparison:
         where = f" (counting from 0: {listed})" if len(differing) else ""
         return [
             *notes,
-            f"Adjusted Rand index {self.ari:.3f}; the labels differ on {text.plural(len(differing), 'row')}{where}.",
+            f"Adjusted Rand index {self.ari:.3f}; "
+            f"the labels differ on {text.plural(len(differing), 'row')}{where}.",
         ]
 
     def as_json(self) -> dict[str, Any]:

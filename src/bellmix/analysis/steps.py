@@ -21,6 +21,7 @@ from bellmix.fitting.given import Given
 from bellmix.fitting.kmeans import SEEDING_ROWS, plus_plus
 from bellmix.fitting.settings import too_few_rows
 from bellmix.mixture import Mixture
+from bellmix.mixture.parameters import log_sides_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def em_steps(
     floor = Floor(
         np.minimum(profile.floor.variances, (1e-6 * profile.scales) ** 2), profile.floor.order
     )
-    em = EM(rows, CovarianceRule(floor), log_sides=start.noise and start.noise.log_sides)
+    em = EM(rows, CovarianceRule(floor), log_sides=log_sides_of(start.noise))
     given = Given(start.weights, start.means, start.matrices)
     least, count = (
         require_number("tol", tol) * rows.total_weight,

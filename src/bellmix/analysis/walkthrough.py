@@ -167,7 +167,8 @@ def _paragraphs(document: dict[str, Any], style: _Plain) -> Iterator[str]:
             ]
         )
         yield f"{style.formula('likelihood')} = {_number(step['log_likelihood'])}"
-        yield f"M-step: {style.formula('mean')}, and each covariance is {style.formula('scatter')}{shaped}."
+        mean, scatter = style.formula("mean"), style.formula("scatter")
+        yield f"M-step: {mean}, and each covariance is {scatter}{shaped}."
         sizes = step["effective_sizes"]
         yield style.lines(
             line
@@ -175,11 +176,13 @@ def _paragraphs(document: dict[str, Any], style: _Plain) -> Iterator[str]:
             for line in (
                 equations(k, N=sizes) + ", the sum of its responsibilities",
                 style.maths(
-                    f"{style.symbol('pi', k)} = {style.symbol('N', k)} / N = {style.value(sizes[k])} / {n} = {style.value(step['weights'][k])}"
+                    f"{style.symbol('pi', k)} = {style.symbol('N', k)} / N = "
+                    f"{style.value(sizes[k])} / {n} = {style.value(step['weights'][k])}"
                 ),
                 equations(k, mu=step["means"], Sigma=step["covariances"]),
             )
         )
         for k in step["collapsed"]:
-            yield f"Component {k} has collapsed: its covariance is singular, and is kept just above that."
-        yield f"The log-likelihood is now {_number(step['new_log_likelihood'])}, a gain of {_number(step['gain'])}."
+            yield f"Component {k} has collapsed: its covariance is held just short of singular."
+        now, gain = _number(step["new_log_likelihood"]), _number(step["gain"])
+        yield f"The log-likelihood is now {now}, a gain of {gain}."

@@ -1,6 +1,7 @@
 """The `bellmix` command. Heavy libraries load inside the commands that need them."""
 
 import os
+import signal
 import sys
 
 from bellmix.cli.app import app
@@ -8,6 +9,8 @@ from bellmix.core.errors import InputError
 
 
 def main() -> None:
+    # An orderly exit removes temporary files, which a bare signal would leave behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="bellmix")
     except BrokenPipeError:

@@ -99,7 +99,7 @@ def _start(
         raise InputError(f"give -k, --start, or --means with {d} numbers for each component")
     if first and first.n_components != k:
         raise InputError(f"the start has {first.n_components} components, but -k is {k}")
-    shapes = {
+    shapes: dict[str, list[tuple[int, ...]]] = {
         "weights": [(k,)],
         "means": [(k, d)],
         "variances": [(1, 1), (k, 1), (k, d), (k, d, d)],

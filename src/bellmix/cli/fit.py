@@ -28,7 +28,7 @@ def fit(
         str | None,
         Option(
             metavar="NAME",
-            help="full, tied, diag, spherical, a code from EII to VVV, a list, or auto (the default).",
+            help="full, tied, diag, spherical, EII to VVV, a list, or auto (the default).",
         ),
     ] = None,
     criterion: Annotated[str, Option(metavar="NAME", help="bic, icl, aic or cv.")] = "bic",
@@ -98,7 +98,9 @@ def fit(
     if saved:
         settings = saved.resumed(settings)
     random = np.random.RandomState(seed)
-    state = Resumable.of(Job(source, settings, random, Progress(verbose, 1, saved and saved.save)))
+    state = Resumable.of(
+        Job(source, settings, random, Progress(verbose, 1, saved.save if saved else None))
+    )
     result, intervals = state.result, None
     if saved:
         saved.save(result.mixture, result.covariance_type)
@@ -188,7 +190,7 @@ def _check_destinations(
 ) -> None:
     from bellmix.tables import check_destination, check_table_destination
 
-    inputs = [*table.paths, *filter(None, [start])]
+    inputs = [*table.paths, Path(start)] if start else table.paths
     if output:
         check_table_destination(output, table, inputs)
     for path in filter(None, others):

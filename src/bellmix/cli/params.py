@@ -52,9 +52,7 @@ def params(
         f"K = {k}{f', d = {d}' if d else ''}, covariance {covariance} ({structure.description})\n"
     )
     print(text.table([*rows, ["free parameters", "", str(total)]], "<<>" if d else "<<<"))
-    print(
-        f"\nThe weights sum to 1, so the last is not free; with it there are {stored} stored numbers."
-    )
+    print(f"\nThe weights sum to 1, so one is not free; with it there are {stored} stored numbers.")
     if d is None:
         print("The count depends on the number of columns: give -d for one number.")
 

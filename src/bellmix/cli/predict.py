@@ -1,6 +1,6 @@
 """`bellmix predict`, and the labelled rows that it shares with `fit`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -78,7 +78,7 @@ def write_labelled(
                 rows = _widened(chunk.take(slice(start, start + step)), mixture)
                 yield _added_columns(rows, mixture, impute, distances)
 
-    for wanted, used in write_rows(path, table, runs()).items():
+    for wanted, used in write_rows(path, table, runs(), spellings(mixture)).items():
         if wanted != used:
             options.note(f"The file already has a column {wanted!r}, so the new one is {used!r}.")
 
@@ -117,11 +117,11 @@ def _added_columns(
 
 
 def component_columns(mixture: "Mixture", labels: Any) -> dict[str, Any]:
-    import numpy as np
+    named = {"component_name": labels + 1} if mixture.component_names else {}
+    return {"component": labels} | named
 
-    if not mixture.component_names:
-        return {"component": labels}
-    return {
-        "component": labels,
-        "component_name": np.array([*mixture.component_names, "noise"], dtype=object)[labels],
-    }
+
+def spellings(mixture: "Mixture") -> dict[str, Sequence[str]]:
+    return (
+        {"component_name": ["noise", *mixture.component_names]} if mixture.component_names else {}
+    )

@@ -84,7 +84,7 @@ def sample(
     """
     import numpy as np
 
-    from bellmix.cli.predict import component_columns
+    from bellmix.cli.predict import component_columns, spellings
     from bellmix.mixture.description import column_names
     from bellmix.tables import check_table_destination, write_rows
 
@@ -92,17 +92,18 @@ def sample(
     check_table_destination(output, None, [model])
     names, step = column_names(mixture), _CHUNK_CELLS // mixture.n_features
 
+    if clashes := set(names) & set(component_columns(mixture, 0)):
+        options.note(
+            f"The model's column {' and '.join(sorted(clashes))} is written with _value after it."
+        )
+        names = [f"{name}_value" if name in clashes else name for name in names]
+
     def runs() -> Iterator[dict[str, Any]]:
         for start in range(0, n, step):
             draws, labels = mixture.sample(min(step, n - start), random, return_components=True)
-            added = dict(zip(names, draws.T, strict=True))
-            for name, values in component_columns(mixture, labels).items():
-                while name in added:
-                    name += "_"
-                added[name] = values
-            yield added
+            yield dict(zip(names, draws.T, strict=True)) | component_columns(mixture, labels)
 
-    write_rows(output, None, runs())
+    write_rows(output, None, runs(), spellings(mixture))
 
 
 def _narrowed(model: str, given: list[str] | None, columns: str | None) -> "Mixture":

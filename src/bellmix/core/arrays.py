@@ -1,4 +1,4 @@
-"""Names for the array types in annotations."""
+"""The array types in annotations, and the one form of array that compiled code takes."""
 
 from typing import Any, TypeAlias
 
@@ -8,3 +8,9 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+
+
+def for_kernel(values: Any, dtype: Any = np.float64) -> Any:
+    """Contiguous and writeable, by a copy if need be. Any other form would compile afresh."""
+    array = np.ascontiguousarray(values, dtype)
+    return array if array.flags.writeable else array.copy()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bellmix.core.arrays import Floats, Ints
+from bellmix.core.arrays import Floats, Ints, for_kernel
 from bellmix.core.batch import Batch, Layout
 from bellmix.core.compiling import compiled
 
@@ -38,7 +38,7 @@ def whiten(covariances: Floats) -> tuple[Floats, Floats]:
     A matrix that is not positive definite gets a factor of 0 and a log determinant of NaN.
     """
     factors, log_dets = np.zeros(covariances.shape), np.empty(len(covariances))
-    _whiten(np.require(covariances, float, "CW"), factors, log_dets, np.empty(factors.shape[-1]))
+    _whiten(for_kernel(covariances), factors, log_dets, np.empty(covariances.shape[-1]))
     return factors, log_dets
 
 
@@ -62,7 +62,12 @@ def components_of(
 
 def precisions_of(factors: Floats) -> Floats:
     """L'L, in the same form as the factors."""
-    return factors**2 if factors.shape[-2] == 1 else factors.swapaxes(-1, -2) @ factors
+    if factors.shape[1] == 1:
+        return factors**2
+    # Not by BLAS, whose idle threads would spin beside the next pass.
+    precisions = np.zeros(factors.shape)
+    _multiply_out(for_kernel(factors), precisions)
+    return precisions
 
 
 def separations(
@@ -75,11 +80,23 @@ def separations(
         layout.offsets,
         layout.owner,
         sizes,
-        np.require(means, float, "CW"),
+        for_kernel(means),
         factors,
         squares,
     )
     return squares
+
+
+@compiled
+def _multiply_out(factors: Floats, precisions: Floats) -> None:
+    for k in range(len(factors)):
+        for i in range(factors.shape[1]):
+            for m in range(i, factors.shape[1]):
+                factor = factors[k, m, i]
+                for j in range(i + 1):
+                    precisions[k, i, j] += factor * factors[k, m, j]
+            for j in range(i):
+                precisions[k, j, i] = precisions[k, i, j]
 
 
 @compiled
@@ -96,7 +113,7 @@ def _separations(
     for place in range(len(chosen)):
         k = chosen[place]
         for other in range(offsets[owner[k]], offsets[owner[k] + 1]):
-            if sizes[other] > sizes[k]:
+            if other != k and sizes[other] >= sizes[k]:
                 squares = 0.0
                 for i in range(d):
                     y = 0.0

@@ -78,7 +78,8 @@ def _sweep(
 ) -> bool:
     """Rotate each pair of axes to minimise sum_kj costs[k, j] scatters[k, j, j].
 
-    Each angle is stretched by `overshoot`; below 2 that still lowers the sum. Returns whether any pair was worth rotating.
+    Each angle is stretched by `overshoot`; below 2 that still lowers the sum. Returns whether
+    any pair was worth rotating.
     """
     n_components, d, _ = scatters.shape
     rotated = False

@@ -27,7 +27,7 @@ def to_host(array: Any) -> Any:
 
 @dataclass
 class DeviceRows(Surveyed):
-    """Passes run where the rows are. Only a fit's survey reads them on the host, once, in chunks."""
+    """Passes run where the rows are. Only a fit's survey reads them on the host, in chunks."""
 
     values: Any
     weights: Any

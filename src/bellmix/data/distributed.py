@@ -59,7 +59,7 @@ class DaskRows(Surveyed):
             if not np.isnan(lengths).any():
                 if np.shape(extra) != (sum(lengths),):
                     raise InputError(
-                        f"there are {sum(lengths)} rows, but weights or labels of shape {np.shape(extra)}"
+                        f"weights or labels have shape {np.shape(extra)}, for {sum(lengths)} rows"
                     )
                 extra = dask.array.asarray(extra).rechunk((tuple(lengths),))
         if extra.npartitions != len(self.lengths):
@@ -118,7 +118,7 @@ def _apply(shared: list[Callable[[Rows], Any]], rows: Rows | None, empty: Any = 
 
 
 def _survey(rows: Rows | None, number: int) -> Survey | None:
-    return rows and Survey.of(rows, number)
+    return Survey.of(rows, number) if rows else None
 
 
 def _fold(combine: Callable[[Any, Any], Any], *parts: Any) -> Any:

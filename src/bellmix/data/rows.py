@@ -61,8 +61,9 @@ class Rows:
         cells = rows = 0
         for part in self.slices() if self.incomplete else ():
             gaps = np.isnan(self.values[part])
-            cells, rows = cells + np.count_nonzero(gaps), rows + np.count_nonzero(gaps.any(axis=1))
-        return int(cells), int(rows)
+            cells += int(np.count_nonzero(gaps))
+            rows += int(np.count_nonzero(gaps.any(axis=1)))
+        return cells, rows
 
     def ranges(self) -> tuple[Floats, Floats]:
         lows, highs = [], []

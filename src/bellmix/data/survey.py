@@ -36,6 +36,10 @@ class Survey:
         priorities = rows.frequencies() / (
             1 - np.random.default_rng(chunk_number).random(rows.n_rows)
         )
+        if rows.known is not None:
+            # One row of each known label always stays, to tell the components apart.
+            firsts = np.unique(rows.known, return_index=True)[1]
+            priorities[firsts[rows.known[firsts] >= 0]] *= 1e9
         whole = cls(counts, rows.total_weight, n_classes, *rows.ranges(), [rows], [priorities])
         # Thinning also copies the rows, whose buffer the source may use again.
         return whole.thinned()

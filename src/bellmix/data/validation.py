@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bellmix.core.arrays import Floats
+from bellmix.core.arrays import Floats, for_kernel
 from bellmix.core.errors import InputError
 from bellmix.data.labels import with_labels
 from bellmix.data.rows import Rows, column_label
@@ -101,7 +101,8 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"the data has no rows: 0 sample(s) (shape={shape})")
     if shape[1] == 0:
         raise InputError(
-            f"the data has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+            f"the data has no columns: 0 feature(s) (shape={shape}) "
+            "while a minimum of 1 is required."
         )
 
 
@@ -149,7 +150,7 @@ def as_parameter(name: str, value: Any, shape: tuple[int, ...] | None = None) ->
 
 def _as_array(data: Any, sparse: bool) -> tuple[Any, tuple[str, ...] | None]:
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(float).filled(np.nan), None
+        return np.ma.filled(data.astype(float), np.nan), None
     if hasattr(data, "columns") or hasattr(data, "to_frame"):
         return _from_frame(data)
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
@@ -224,4 +225,4 @@ def _as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         raise InputError(
             f"sample_weight is {weights[row]:g} in row {row}; it must be finite and not negative"
         )
-    return np.require(weights, float, "CW")
+    return for_kernel(weights)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bellmix.core.arrays import Floats, Ints
+from bellmix.core.arrays import Floats, Ints, for_kernel
 from bellmix.core.batch import Batch, Layout
 from bellmix.core.gaussian import Components
 from bellmix.data.rows import Rows
@@ -82,7 +82,7 @@ def nearest_centres(rows: Rows, centres: Floats, distances: Floats | None = None
     """Assign the rows to one set of centres; `distances` (n,) takes the squared distances."""
     assignment = Assignment.blank(Layout([len(centres)]), rows.n_rows)
     out = _NO_DISTANCES if distances is None else distances[None]
-    centres = np.require(centres, float, "CW")
+    centres = for_kernel(centres)
     reassign(
         rows, centres, np.zeros(len(centres)), frame_around(centres), assignment, distances=out
     )
@@ -91,7 +91,7 @@ def nearest_centres(rows: Rows, centres: Floats, distances: Floats | None = None
 
 def cluster_sums(source: Source, centres: Floats) -> Floats:
     """(K, d + 2): the sums of w (x - c), w and w |x - c|^2 over each centre's nearest rows."""
-    return source.reduce(partial(_cluster_sums, np.require(centres, float, "CW")), operator.add)
+    return source.reduce(partial(_cluster_sums, for_kernel(centres)), operator.add)
 
 
 def _cluster_sums(centres: Floats, rows: Any) -> Floats:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellmix.core.arrays import Floats, Ints
+from bellmix.core.arrays import Floats, Ints, for_kernel
 from bellmix.core.batch import Layout
 from bellmix.core.gaussian import Components
 from bellmix.core.statistics import Moments, Totals
 from bellmix.data.rows import Rows
 from bellmix.data.source import Source
+from bellmix.engine.single import SinglePrecision
 from bellmix.engine.threads import run_tasks
 from bellmix.kernels.distances import measure_distances
 from bellmix.kernels.missing import conditionals_of, make_gaps
@@ -65,12 +66,15 @@ def _totals(rows: Any, components: Components, known: Ints | None = None) -> Tot
         return on_device.totals(rows, components)
     d, full = rows.n_columns, components.full
     shape = (len(components.means), *totals_shape(d, full))
-    scores, sums = _run(rows, components, rows.weights, known, shape)
+    single = None if known is not None else SinglePrecision.if_safe(rows, components)
+    lanes, frame = (single.components, single.frame) if single else (components, None)
+    scores, sums = _run(rows, lanes, rows.weights, known, shape, frame=frame)
     seconds = sums[:, -3:-2]
     if full:
         seconds = sums[:, :d] + sums[:, :d].swapaxes(1, 2)
         seconds.reshape(-1, d * d)[:, :: d + 1] = sums[:, -3]
-    return Totals(scores[:, 0], scores[:, 1], sums[:, -1, 0].copy(), sums[:, -2], seconds)
+    totals = Totals(scores[:, 0], scores[:, 1], sums[:, -1, 0].copy(), sums[:, -2], seconds)
+    return single.restore(totals, rows.total_weight) if single else totals
 
 
 def _scores(rows: Any, components: Components) -> Floats:
@@ -102,7 +106,7 @@ def distance_table(rows: Rows, means: Floats, factors: Floats, dtype: Any = floa
     inputs = (
         table_of(rows.values),
         _own_frame(d),
-        np.require(means, float, "CW"),
+        for_kernel(means),
         factors,
         np.zeros(k),
     )
@@ -127,7 +131,7 @@ def moments_of_groups(rows: Rows, layout: Layout, labels: Ints, full: bool) -> M
             numbers = numbers[rows.weights[part] > 0]
         members[labels[:, numbers] + layout.offsets[:-1, None]] = numbers
     flat = _flat_components(layout, rows.values[members], full)
-    return _totals(rows, flat, np.require(labels, np.int32, "CW")).moments(layout, flat.means)
+    return _totals(rows, flat, for_kernel(labels, np.int32)).moments(layout, flat.means)
 
 
 def overall_moments(source: Source, full: bool) -> Moments:
@@ -157,17 +161,16 @@ def _run(
     known: Ints | None = None,
     totals: tuple[int, int, int] = (0, 0, 0),
     per_row: RowResults = _NO_RESULTS,
+    frame: Floats | None = None,
 ) -> list[Floats]:
+    """The lanes have the components' float type. `frame` moves and scales the rows on the way."""
     layout, d = components.layout, rows.n_columns
     if known is None:
         known = _NO_KNOWN if rows.known is None else rows.known[None]
-    given = None
-    if rows.incomplete:
-        sides = components.log_sides
-        given = conditionals_of(components, _NO_FLOATS if sides is None else np.array(sides))
+    given = conditionals_of(components) if rows.incomplete else None
     inputs = (
         table_of(rows.values),
-        _own_frame(d),
+        _own_frame(d) if frame is None else frame,
         _NO_FLOATS if weights is None else weights,
         known,
         layout.offsets,
@@ -187,6 +190,6 @@ def _run(
         rows,
         row_work=len(components.means) * pair_work(d, components.full) * (3 if given else 1),
         scratch_rows=scratch_rows(d, layout.largest),
-        lane_type=np.float64,
+        lane_type=components.means.dtype.type,
         sum_shapes=[(len(components), 2), totals],
     )

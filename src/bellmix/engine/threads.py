@@ -88,7 +88,7 @@ def run_tasks(
     sizes = [math.prod(shape) for shape in sum_shapes]
     totals: list[Floats] = []
     for bounds in _waves(rows.n_rows, row_work, 8 * sum(sizes)):
-        sums = [
+        sums: list[Floats] = [
             np.zeros((len(bounds) - 1 if size else 0, *shape))
             for shape, size in zip(sum_shapes, sizes, strict=True)
         ]

@@ -45,7 +45,8 @@ class Estimator(BaseEstimator):
         require_columns(source, names, getattr(self, self._centres).shape[1], owner)
         if bool(names) != bool(source.names):
             has = "does not have valid" if names else "has"
-            message = f"X {has} feature names, but {owner} was fitted with{'' if names else 'out'} feature names"
+            fitted = "with" if names else "without"
+            message = f"X {has} feature names, but {owner} was fitted {fitted} feature names"
             warnings.warn(message, stacklevel=4)
         return source
 

@@ -70,7 +70,7 @@ class GaussianMixture(MixtureEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, labels: Any = None) -> Self:
-        """Fit to X (n, d). `sample_weight` are frequencies; `labels` are known components, or -1."""
+        """Fit to X (n, d). `sample_weight` are frequencies; `labels` known components or -1."""
         self._fit_all(X, sample_weight, labels)
         return self
 
@@ -133,7 +133,9 @@ class GaussianMixture(MixtureEstimator):
     def _n_parameters(self) -> int:
         if hasattr(self, "n_parameters_"):
             return self.n_parameters_
-        return count_parameters(*self.mixture_.means.shape, self.covariance_type)
+        return count_parameters(
+            self.mixture_.n_components, self.mixture_.n_features, self.covariance_type
+        )
 
     def _fit_all(self, X: Any, sample_weight: Any, labels: Any) -> Source:
         settings, warm = self._settings(), self._continues()

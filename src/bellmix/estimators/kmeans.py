@@ -37,6 +37,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     _centres = "cluster_centers_"
     _takes_sparse = True
+    cluster_centers_: Floats
+    # For `partial_fit`: each cluster's share of the weight, the weight seen, and the first rows.
+    _shares: Floats
+    _seen: float
+    _warmup: Warmup | None
 
     def __init__(
         self,
@@ -183,7 +188,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tolerance = shift_tolerance(source, tol)
         if not isinstance(init, str) and not callable(init):
             if n_init not in (None, 1):
-                message = f"Explicit initial center position passed: performing only one init, not n_init={n_init}."
+                message = f"init gives the centres, so there is one start and not n_init={n_init}"
                 warnings.warn(message, RuntimeWarning, stacklevel=4)
             yield as_parameter("init", init, shape), tolerance
             return

@@ -148,7 +148,11 @@ class MixtureEstimator(DensityMixin, Estimator):
         else:
             precisions = from_stored(edited[-1], getattr(self, edited[-1]), axes, k, d)
             if edited[-1] == "precisions_cholesky_":
-                precisions = precisions_of(_transposed(precisions))
+                precisions = (
+                    precisions @ _transposed(precisions)
+                    if precisions.shape[1] > 1
+                    else precisions**2
+                )
             matrices = precisions_of(whiten(precisions)[0])
         noise = self._mixture.noise if hasattr(self, "_mixture") else None
         covariances = matrices if matrices.shape[1] > 1 else matrices[:, 0]

@@ -48,7 +48,7 @@ def _gains(after: Fits, before: Fits) -> Floats:
 
 
 def _safe_step(em: EM, fits: Fits, watch: Watcher | None = None) -> tuple[Fits, Floats]:
-    """A step and its gain. Where EM is monotone, a fall can only be rounding: stay, with no gain."""
+    """A step and its gain. Where EM is monotone, a fall is only rounding, and is not taken."""
     stepped = em.advance(fits)
     if em.monotone:
         stepped = stepped.where(stepped.objectives >= fits.objectives, fits)
@@ -86,17 +86,18 @@ def _extrapolate(
     return Moments(layout, sizes, u[:, 1 : 1 + d].copy(), covariances), lengths
 
 
-def tolerance(em: EM, steps: Ints) -> Floats:
+def tolerance(em: EM, n_parameters: int, steps: Ints) -> Floats:
     """The projected total gain, in nats, below which a fit has converged.
 
     Where EM is quick, full precision is nearly free. Where it crawls along a ridge, the tolerance
-    rises towards a gain that no test could tell from nothing.
+    rises towards a gain that leaves the parameters within a tenth of their standard errors.
     """
-    n = em.rows.n_weighted
-    tightest, loosest = min(1e-15 * n * max(n, 1000), 1e-3), min(1e-6 * n, 0.3)
-    patience = 10 if n > 50_000 else 60
-    allowed = np.minimum(tightest * 10.0 ** np.minimum(steps / patience, 20), loosest)
-    return allowed * min(em.rows.total_weight / n, 1e4) + 1e-15 * em.rows.total_weight
+    n, total = em.rows.n_weighted, em.rows.total_weight
+    tightest = min(1e-15 * n * max(n, 1000), 1e-3)
+    loosest = min(1e-6 * n * max(1, n_parameters / 50), max(0.3, n_parameters / 200))
+    steps_a_decade = 60 if n < 50_000 else max(2, 12 - em.rows.n_columns / 3)
+    allowed = np.minimum(tightest * 10.0 ** np.minimum(steps / steps_a_decade, 20), loosest)
+    return allowed * min(total / n, 1e4) + 1e-15 * total
 
 
 def converge(
@@ -106,10 +107,12 @@ def converge(
     watch: Watcher | None = None,
     precision: float = 0,
 ) -> Fits:
-    """Accelerated EM, to within `precision` nats at least. Converged models get `remaining` of 0."""
+    """Accelerated EM, no finer than `precision` nats. Converged models get `remaining` of 0."""
+
+    n_parameters = em.count_parameters(fits).min()
 
     def allowed(steps: Ints) -> Floats:
-        return np.maximum(tolerance(em, steps), precision)
+        return np.maximum(tolerance(em, n_parameters, steps), precision)
 
     negligible = float(allowed(np.zeros(1, dtype=np.int64))[0]) / 100
 
@@ -130,12 +133,13 @@ def converge(
 def converge_plainly(
     em: EM, fits: Fits, max_steps: int, watch: Watcher | None = None, *, tol: float, before: float
 ) -> Fits:
-    """Plain EM, until the mean objective that went into a step has changed by less than `tol`.
+    """Plain EM, until the objective that went into a step has changed by less than `tol`.
 
-    `before` is the one that went into the step before these, or -inf.
+    `before` is the mean objective that went into the step before these, or -inf.
     """
     last_gains = np.abs(fits.objectives - before * em.rows.total_weight)
-    limit = tol * em.rows.total_weight
+    # scikit-learn applies it to the mean log-likelihood, but to the total variational bound.
+    limit = tol if em.has_prior else tol * em.rows.total_weight
 
     def step(state: Fits) -> Fits:
         stepped = em.advance(state)

@@ -24,7 +24,7 @@ class Effort:
 
 
 def effort_for(n_rows: int, sample: Rows, k: int, full: bool) -> Effort:
-    """A small multiple of what a plain fit to all rows would cost, plus what nobody would notice."""
+    """A small multiple of what a plain fit to all rows would cost, plus a few milliseconds."""
     d = sample.n_columns
     step_work = k * (
         sample.n_rows * pair_work(d, full) + (d * d * (d / 4 + 30) if full else 30 * d)

@@ -20,7 +20,7 @@ from bellmix.fitting.constraints import Fixed, match_known
 
 @dataclass
 class Parameters(Batch):
-    """Mixtures. `held` (components, d) marks what the floor holds up; noise has the spare weight."""
+    """Mixtures. `held` (components, d) marks what the floor holds up; spare weight is noise."""
 
     structures: Ints
     weights: Floats
@@ -90,13 +90,18 @@ class EM:
 
     def resume(self, fits: Fits, before: Source) -> Fits:
         """One step on these rows, from fits to others."""
-        return self.advance(fits, fits.moments.scaled(self.rows.total_weight / before.total_weight))
+        moments = fits.moments.scaled(self.rows.total_weight / before.total_weight)
+        if self.rows.count_labels()[0] > before.count_labels()[0]:
+            # A sample may have held none of a component's known rows.
+            moments = match_known(moments, self.rows.pool())
+        return self.advance(fits, moments)
 
     def maximise(
         self, moments: Moments, structures: Ints, axes: Floats | None = None
     ) -> Parameters:
         """pi_k = N_k / N, mu_k = the weighted mean, and Sigma_k by the structure's rule."""
         layout = moments.layout
+        weights: Floats
         if self.log_sides is None:
             weights = moments.sizes / layout.sum(moments.sizes)[layout.owner]
         else:
@@ -123,6 +128,7 @@ class EM:
             objectives[layout.max(singular)] = -np.inf
         if self.tick:
             self.tick()
+        progress: tuple[Ints, Floats, Floats]
         if before is None:
             n = len(parameters)
             progress = np.zeros(n, dtype=np.int64), np.full(n, np.inf), np.full(n, 4.0)

@@ -23,7 +23,9 @@ def searcher(
     em: EM, rows: Source, plan: Plan, profile: Profile, random: np.random.RandomState
 ) -> Search:
     cycles = _CYCLES if plan.max_iter is None else max(1, min(_CYCLES, plan.max_iter // 3))
-    return Search(replace(em.quick, rows=rows), profile, random, cycles)
+    return Search(
+        replace(em.quick, rows=rows), profile, random, cycles, rows.n_weighted == em.rows.n_weighted
+    )
 
 
 def find_optimum(
@@ -42,8 +44,8 @@ def find_optimum(
     if em.has_prior:
         starts = Moments.join([starts, _with_spares(rows, profile, k, full, random)])
     elif full and rows.n_rows < 10 * k * rows.n_columns:
-        starts = Moments.join([starts, _through_simpler(search, starts)])
-    search.offer(starts, np.full(len(starts), structure), keep=2)
+        starts = _through_simpler(search, starts)
+    first_standing = float(search.offer(starts, np.full(len(starts), structure), keep=2)[1][0])
 
     # Starts that agree are a sign of an easy landscape. Where many components overlap, though,
     # a round can try only a few of the moves that might pay.
@@ -53,7 +55,10 @@ def find_optimum(
     if effort.breadth > 1:
         search.improve([cell], effort.breadth, effort.steps, patience)
     best, seen_once = search.best([cell]), search.sightings(cell) < 2 and effort.breadth > 1
-    if rows.n_weighted == em.rows.n_weighted or agreed:
+    # A thin sample has optima of its own, which say nothing about all the rows.
+    seen_once &= search.whole or rows.n_rows > 30 * k * rows.n_columns
+    lead, noise = search.standings[cell] - first_standing, em.count_parameters(best)[0] / 2 + 10
+    if search.whole or agreed or not 1 < lead < noise:
         return em.resume(best, rows), seen_once
     # The sample's favourite may owe its lead to the sample, so the plain start runs beside it.
     final, finalists = (
@@ -61,18 +66,20 @@ def find_optimum(
         Moments.join([best.moments, starts.take([0])]),
     )
     final.offer(
-        finalists.scaled(em.rows.total_weight / rows.total_weight), np.full(2, structure), 2, 2
+        finalists.scaled(em.rows.total_weight / rows.total_weight), np.full(2, structure), 2, 1
     )
     return em.advance(final.best([cell])), seen_once
 
 
 def _through_simpler(search: Search, starts: Moments) -> Moments:
-    """The starts after a short run with fewer parameters.
+    """The starts, half of them after a short run with fewer parameters.
 
     With few rows for each parameter a full covariance fits any partition, and EM cannot leave it.
     """
-    structures = np.resize([structure_number("VVI"), structure_number("EEE")], len(starts))
-    return search.fresh().offer(starts, structures, keep=len(starts), cycles=2)[0].moments
+    places = np.arange(0, len(starts), 2)
+    structures = np.resize([structure_number("EEE"), structure_number("VVI")], len(places))
+    eased = search.fresh().offer(starts.take(places), structures, keep=len(places), cycles=2)[0]
+    return starts.updated(places, eased.moments)
 
 
 def _with_spares(

@@ -12,7 +12,7 @@ _CHECKPOINT_SECONDS = 5.0
 
 
 class Progress:
-    """A bar appears on a terminal once a fit proves slow. `verbose` shows it at once, with lines."""
+    """A bar appears on a terminal once a fit proves slow. `verbose` shows it at once."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Progress:
         """The final run has made another step."""
         if (step := len(history) - 1) % self.interval == 0:
             self._say(
-                f"  Iteration {step}: {history[-1]:.6f} a row, change {history[-1] - history[-2]:.3g}"
+                f"  Iteration {step}: {history[-1]:.6f} a row ({history[-1] - history[-2]:+.3g})"
             )
         if self.checkpoint and time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
             self.checkpoint(mixture(), covariance_type)

@@ -22,6 +22,8 @@ from bellmix.fitting.starts import SWEEPS, annealed
 _SETTLED, _SAME = 0.02, 0.5
 # A run may still gain this many times what it projects, since EM lingers near saddle points.
 OPTIMISM = 10
+# What one annealing chain costs, in EM steps.
+_CHAIN_STEPS = 4 * SWEEPS
 
 # Starting moments, and the structure to run each under.
 Starts: TypeAlias = tuple[Moments, Ints]
@@ -52,6 +54,8 @@ class Search:
     profile: Profile
     random: np.random.RandomState
     max_cycles: int
+    # Whether these are all the rows. On a sample, moving single rows would only fit its noise.
+    whole: bool = False
     # The EM steps made so far, summed over models.
     steps: int = 0
     standings: dict[int, float] = field(default_factory=dict)
@@ -145,6 +149,7 @@ class Search:
         """
         unit, lives = observation_unit(self.em), dict.fromkeys(cells, patience)
         fewest, limit = max(2, self.em.rows.count_labels()[1]), self.steps + budget * len(cells)
+        n_chains = min((breadth + 2) // 3, budget // (2 * _CHAIN_STEPS)) if patience > 1 else 0
         while self.steps < limit and (
             cells := [c for c in cells if lives[c] and c >= cell_of(2, 0)]
         ):
@@ -156,7 +161,13 @@ class Search:
             self.steps += detour.steps
             up, down = (np.isin(cells_of(visits) + cell_of(step, 0), cells) for step in (1, -1))
             returns = self.neighbours(visits, up, down, (breadth + 1) // 2)
-            self.offer_all([*returns, *self._reshuffled(parents, breadth)], keep=2)
+            self.offer_all(
+                [
+                    *returns,
+                    *self._reshuffled(parents, n_chains),
+                ],
+                keep=2,
+            )
             for cell in cells:
                 gained = self.standings[cell] > before[cell] + _SAME * unit
                 lives[cell] = patience if gained else lives[cell] - 1
@@ -166,10 +177,12 @@ class Search:
         least = self.standings[cell] - _SAME * observation_unit(self.em)
         return sum(int(((cells == cell) & (ends >= least)).sum()) for cells, ends in self._endings)
 
-    def _reshuffled(self, parents: Fits, breadth: int) -> Iterator[Starts]:
+    def _reshuffled(self, parents: Fits, n_chains: int) -> Iterator[Starts]:
         """Annealed starts, for the parents whose own covariances rest on few rows each."""
         rows, d = self.em.rows.pool(), self.em.rows.n_columns
-        for place, k in enumerate(parents.layout.counts.tolist()):
+        for place, k in enumerate(
+            parents.layout.counts.tolist() if self.whole and n_chains else ()
+        ):
             structure = parents.parameters.structures[place]
             if (
                 d > 2
@@ -177,8 +190,8 @@ class Search:
                 and 2 * d + 3 < rows.n_rows / k < 30 * d
             ):
                 labels = np.maximum(self._score(parents.take([place]), "labels").labels, 0)
-                starts = annealed(rows, labels, k, self.profile, (breadth + 2) // 3, self.random)
-                self.steps += SWEEPS * len(starts)
+                starts = annealed(rows, labels, k, self.profile, n_chains, self.random)
+                self.steps += _CHAIN_STEPS * n_chains
                 yield starts, np.full(len(starts), structure)
 
     def _score(self, fit: Fits, field: str) -> RowResults:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bellmix.core.arrays import Flags, Floats
+from bellmix.core.arrays import Flags, Floats, Ints
 from bellmix.core.gaussian import precisions_of, separations, whiten
 from bellmix.core.statistics import diagonals, in_form
 from bellmix.core.structures import STRUCTURES
@@ -56,18 +56,24 @@ def assess(em: EM, fits: Fits, profile: Profile) -> Soundness:
             "kij,kij->k", precisions_of(typical_factors)[owners], parameters.covariances[suspects]
         )
         divergence = log_dets[suspects] - typical_log_dets[owners] + (np.minimum(trace, d) - d) / 2
-        # No row of a larger component is expected this far out (Laurent and Massart 2000).
-        log_n = math.log(max(em.rows.total_weight / unit, 2))
-        inside = (
-            separations(layout, suspects, sizes, parameters.means, factors)
-            < d + 2 * math.sqrt(d * log_n) + 2 * log_n
-        )
+        inside = lie_inside(em, fits, suspects, factors)
         thin = inside & (narrowness > d + 1 / _THIN)
         weak = small[suspects] | thin | (n_held[suspects] > 0)
-        price = unit * np.where(inside, 2 * (1 + d) * log_n, 1)
+        price = unit * np.where(inside, 2 * (1 + d) * _log_count(em), 1)
         charges[suspects] += weak * (sizes[suspects] * np.fmax(divergence, 0) + price)
         small[suspects] |= weak & (n_held[suspects] == 0)
     return Soundness(small, n_held > 0, charges)
+
+
+def lie_inside(em: EM, fits: Fits, chosen: Ints, factors: Floats) -> Flags:
+    """Whether each chosen mean is where a larger component has rows (Laurent and Massart 2000)."""
+    d, log_n = em.rows.n_columns, _log_count(em)
+    squares = separations(fits.layout, chosen, fits.moments.sizes, fits.parameters.means, factors)
+    return squares < d + 2 * math.sqrt(d * log_n) + 2 * log_n
+
+
+def _log_count(em: EM) -> float:
+    return math.log(max(em.rows.total_weight / observation_unit(em), 2))
 
 
 def standing(em: EM, fits: Fits, profile: Profile) -> Floats:

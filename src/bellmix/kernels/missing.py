@@ -7,7 +7,7 @@ component in turn and then treated as complete. Every row has its own pattern, s
 over components.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Conditionals(NamedTuple):
 
 
 class Gaps(NamedTuple):
-    """One thread's record of a block's missing cells. The float arrays have a lane per component."""
+    """One thread's record of a block's missing cells. Float arrays have a lane per component."""
 
     # Row t's missing columns are columns[t, :counts[t]].
     counts: Ints
@@ -56,11 +56,11 @@ class Gaps(NamedTuple):
     sums: Floats
 
 
-def _lanes_for(count: int | Ints) -> int | Ints:
+def _lanes_for(count: Any) -> Any:
     return (count + SHORT - 1) // SHORT * SHORT
 
 
-def conditionals_of(components: Components, log_sides: Floats) -> Conditionals:
+def conditionals_of(components: Components) -> Conditionals:
     layout = components.layout
     padded = Layout(_lanes_for(layout.counts))
     # Spare lanes repeat the model's last component.
@@ -69,7 +69,10 @@ def conditionals_of(components: Components, log_sides: Floats) -> Conditionals:
     )
     precisions = precisions_of(components.factors)[sources].transpose(1, 2, 0)
     return Conditionals(
-        components.means[sources].T.copy(), precisions.copy(), padded.offsets, log_sides
+        components.means[sources].T.copy(),
+        precisions.copy(),
+        padded.offsets,
+        np.array(components.log_sides or (), dtype=float),
     )
 
 

@@ -29,7 +29,8 @@ def _sums(builder: Any, vectors: list[Any]) -> Any:
         return builder.fadd(even, shuffle(builder, first, second, list(range(1, length, 2))))
 
     length = 2 * vectors[0].type.count
-    sums = fold(fold(*vectors[:2], length), fold(*vectors[2:], length), length)
+    a, b, c, d = vectors
+    sums = fold(fold(a, b, length), fold(c, d, length), length)
     while sums.type.count > 4:
         sums = fold(sums, sums, sums.type.count)
     return sums

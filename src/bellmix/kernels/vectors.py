@@ -21,7 +21,11 @@ def _register_file() -> tuple[int, int]:
     if platform.machine().lower() in ("arm64", "aarch64"):
         return 16, 32
     # With a CPU chosen by name, the host's feature list says nothing about the target.
-    features = "" if config.CPU_NAME else cpu_target.target_context.codegen().magic_tuple()[2]
+    features = (
+        ""
+        if getattr(config, "CPU_NAME", None)
+        else cpu_target.target_context.codegen().magic_tuple()[2]
+    )
     return (64, 32) if "+avx512f" in features else (32, 16)
 
 

@@ -20,7 +20,7 @@ from bellmix.engine.passes import RowResults, score_rows
 from bellmix.engine.threads import count_threads
 from bellmix.mixture import conditioning, storage, univariate
 from bellmix.mixture.conditioning import Column, Columns, ConditionalMoments
-from bellmix.mixture.parameters import Noise, checked_names, checked_parameters
+from bellmix.mixture.parameters import Noise, checked_names, checked_parameters, log_sides_of
 
 
 class Mixture:
@@ -104,7 +104,7 @@ class Mixture:
     @cached_property
     def components(self) -> Components:
         """The form that passes take."""
-        layout, sides = Layout([self.n_components]), self.noise and self.noise.log_sides
+        layout, sides = Layout([self.n_components]), log_sides_of(self.noise)
         return components_of(layout, self.weights, self.means.copy(), *whiten(self.matrices), sides)
 
     def replace(self, **changes: Any) -> "Mixture":
@@ -172,7 +172,7 @@ class Mixture:
     def condition(self, given: Mapping[Column, float] | Columns, values: Any = None) -> "Mixture":
         """The distribution of the other columns, given {column: value} or columns and values."""
         if isinstance(given, Mapping):
-            given, values = list(given), list(given.values())
+            values = list(given.values())
         return conditioning.condition(self, conditioning.places_of(self, given), values)
 
     def conditional_moments(self, columns: Columns, X: Any) -> ConditionalMoments:
@@ -203,7 +203,8 @@ class Mixture:
     def load(cls, path: str | os.PathLike[str]) -> "Mixture":
         try:
             fields = storage.read_model(path)
-            return cls(**(fields | {"noise": fields["noise"] and Noise(**fields["noise"])}))
+            fields["noise"] = None if fields["noise"] is None else Noise(**fields["noise"])
+            return cls(**fields)
         except (ValueError, TypeError) as error:
             raise InputError(f"cannot load {os.fspath(path)}: {error}") from None
 

@@ -38,13 +38,13 @@ class Noise:
     def centre(self) -> Floats:
         return self.low + self.sides / 2
 
-    @property
-    def log_sides(self) -> tuple[float, ...]:
-        return tuple(np.log(self.sides).tolist())
-
     def on(self, columns: Sequence[int], weight: float | None = None) -> "Noise":
         low, high = (tuple(ends[j] for j in columns) for ends in (self.low, self.high))
         return Noise(self.weight if weight is None else weight, low, high)
+
+
+def log_sides_of(noise: Noise | None) -> tuple[float, ...] | None:
+    return tuple(np.log(noise.sides).tolist()) if noise else None
 
 
 def checked_weights(name: str, values: Any, spare: float = 0.0) -> Floats:
@@ -72,7 +72,7 @@ def checked_matrices(name: str, matrices: Floats) -> Floats:
         if lopsided.any():
             raise InputError(f"{name}[{lopsided.argmax()}] is not symmetric")
         matrices = (matrices + matrices.swapaxes(1, 2)) / 2 if gaps.any() else matrices
-        matrices = in_form(matrices, np.count_nonzero(matrices) > np.count_nonzero(variances))
+        matrices = in_form(matrices, bool(np.count_nonzero(matrices) > np.count_nonzero(variances)))
     singular = np.isnan(whiten(matrices)[1])
     if singular.any():
         raise InputError(f"{name}[{singular.argmax()}] is not positive definite")

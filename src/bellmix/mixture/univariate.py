@@ -1,6 +1,7 @@
 """What only a one-dimensional mixture has: quantiles, thresholds and a count of modes."""
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -71,11 +72,13 @@ def ppf(line: Line, q: Any) -> Floats:
         reach = side.deviations.max()
         low = min([side.means.min(), *box]) + reach * (ndtri(tails) - 1)
         high = np.full_like(low, max([side.means.max(), *box]) + reach)
-        found = find_root(
-            lambda x, tail, side=side: cdf(side, x) - tail, (low, high), args=(tails,)
-        )
+        found = find_root(partial(_excess, side), (low, high), args=(tails,))
         result[chosen] = sign * found.x
     return result[()]
+
+
+def _excess(line: Line, x: Any, tail: Any) -> Any:
+    return cdf(line, x) - tail
 
 
 def boundaries(line: Line) -> list[Boundary]:
@@ -88,7 +91,7 @@ def boundaries(line: Line) -> list[Boundary]:
     heights = np.log(line.weights[kept] / (line.deviations[kept] * math.sqrt(2 * math.pi)))
     means, curvatures = line.means[kept], 0.5 / line.deviations[kept] ** 2
     if line.noise and -1 in labels:
-        heights = np.append(heights, math.log(line.noise.weight) - line.noise.log_sides[0])
+        heights = np.append(heights, math.log(line.noise.weight / line.noise.sides[0]))
         means, curvatures = np.append(means, line.noise.centre), np.append(curvatures, 0)
     i, j = np.triu_indices(len(labels), 1)
     gap = means[j] - means[i]

@@ -144,7 +144,9 @@ def beside_kmeans(
         from bellmix.analysis.comparison import compare_with_kmeans
 
         k, kind = mixture_in(model).n_components, getattr(model, "covariance_type_", "full")
-        model = compare_with_kmeans(X, k, covariance_type=kind, sample_weight=sample_weight)
+        model = compare_with_kmeans(
+            X, k, covariance_type=kind, sample_weight=sample_weight, start=mixture_in(model)
+        )
     sides = {"Gaussian mixture": model.mixture.model, "k-means": model.kmeans.model}
     rows = model.mixture.model.check(X, sample_weight)
     if rows.incomplete:

@@ -139,7 +139,7 @@ def _comparison(fit: MixtureFit, sample: Rows, numbers: Ints, seed: int) -> dict
         return {"absent": f"a model this large is slow to refit; bellmix compare -k {k} makes it"}
     try:
         result = compare_with_kmeans(
-            sample, k, covariance_type=fit.covariance_type, random_state=seed
+            sample, k, covariance_type=fit.covariance_type, start=fit.mixture, random_state=seed
         )
     except InputError as error:
         return {"absent": str(error)}

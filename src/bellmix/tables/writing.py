@@ -5,7 +5,7 @@ import io
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,18 +18,23 @@ from bellmix.tables.pieces import Added, AddedRuns, Piece, batch_rows
 from bellmix.tables.table import Table, unique_names
 from bellmix.tables.workbook import check_sheet_size, write_workbook
 
+Spellings = Mapping[str, Sequence[str]]
 SHEET_TYPES = re.compile(r"U?[A-Z]*INT(EGER)?|DOUBLE|BOOLEAN|DATE|TIME|TIMESTAMP(_.?S)?")
 
 
 def write_rows(
-    path: str | Path, table: Table | None, added: Added | Iterable[Added]
+    path: str | Path,
+    table: Table | None,
+    added: Added | Iterable[Added],
+    spelled: Spellings | None = None,
 ) -> dict[str, str]:
     """Write the table's columns and then `added`. Return the name that each added one was given.
 
     `added` is whole columns, or an iterable of them for consecutive runs of rows.
+    `spelled` gives the words that the whole numbers of some of them stand for, from 0 on.
     The suffix sets the format, and "-" is CSV on standard output. NaN and masked values are empty.
     """
-    output = _Output(table, added)
+    output = _Output(table, added, spelled or {})
     if str(path) == "-":
         sys.stdout.flush()
         with output.database.explaining("Cannot write the rows"):
@@ -50,8 +55,10 @@ def write_rows(
 
 
 class _Output:
-    def __init__(self, table: Table | None, added: Added | Iterable[Added]) -> None:
-        self.table = table
+    def __init__(
+        self, table: Table | None, added: Added | Iterable[Added], spelled: Spellings
+    ) -> None:
+        self.table, self.spelled = table, spelled
         self.database = table.database if table else Database()
         self.runs = AddedRuns(added)
         self.pieces = self.runs.beside(table.parts) if table else self.runs.alone(self.database)
@@ -60,10 +67,19 @@ class _Output:
         self.names = [*(table.names if table else ()), *self.added_names]
         typed = [column.heading for column in self.columns]
         self.headings = [*typed, *self.added_names] if any(typed) else self.names
-        self.added = [
-            f"added{index}" + ("::BIGINT" if is_whole else "")
-            for index, is_whole in enumerate(self.runs.is_whole.values())
-        ]
+        self.added = self._added_cells(str)
+
+    def _added_cells(self, spell: Callable[[str], str], decimal: str = ".") -> list[str]:
+        cells = []
+        for index, (name, is_whole) in enumerate(self.runs.is_whole.items()):
+            cell = f"added{index}" + ("::BIGINT" if is_whole else "")
+            if name in self.spelled:
+                words = ", ".join(literal(spell(word)) for word in self.spelled[name])
+                cell = f"[{words}][{cell} + 1]"
+            elif decimal == ",":
+                cell = f"replace({cell}::VARCHAR, '.', ',')"
+            cells.append(cell)
+        return cells
 
     def _copies(self, cells: Sequence[str], options: str, first: str = "") -> Iterator[Path]:
         """A temporary file for each piece. The first piece has the options `first` as well."""
@@ -83,16 +99,16 @@ class _Output:
         """Follow the input's semicolons and decimal commas, so that one convention holds."""
         semicolons = self.table is not None and self.table.grid.delimiter == ";"
         delimiter = "\t" if ".tsv" in suffix else ";" if semicolons else ","
-        cells, added = [_defused(column) for column in self.columns], self.added
+        cells, added = [_defused(column) for column in self.columns], self._added_cells(_as_text)
         if {column.decimal for column in self.columns if column.is_numeric} == {","}:
-            added = [f"replace({cell}::VARCHAR, '.', ',')" for cell in added]
+            added = self._added_cells(_as_text, ",")
         elif self.table and self.table.grid.typed_rows:
             # A sheet may hold "2,5" as text beside real numbers, which are written with a point.
             pairs = zip(self.columns, cells, strict=True)
             cells = [_typed(c) if c.decimal == "," and _is_lossless(c) else sql for c, sql in pairs]
         header = io.StringIO()
         csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(
-            "'" + name if re.match(FORMULA_START, name) else name for name in self.headings
+            map(_as_text, self.headings)
         )
         # Gzip files joined end to end are a gzip file.
         compression = "gzip" if suffix.endswith(".gz") else "none"
@@ -135,6 +151,10 @@ class _Output:
                     yield [*(originals[row[0]][column.index] for column in self.columns), *row[1:]]
                 else:
                     yield row
+
+
+def _as_text(word: str) -> str:
+    return "'" + word if re.match(FORMULA_START, word) else word
 
 
 def _defused(column: Column) -> str:

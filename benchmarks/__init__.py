@@ -1,0 +1,1 @@
+"""Timings beside other libraries, in one run: `python -m benchmarks --help`."""

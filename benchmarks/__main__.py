@@ -1,0 +1,88 @@
+"""Print each suite as a Markdown table. The ratio is the fastest peer's time over ours."""
+
+import argparse
+import warnings
+
+from benchmarks import commands, engine, features, fits, scale, simulations
+
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        engine.iterations,
+        engine.variants,
+        engine.kmeans,
+        fits.large,
+        fits.small,
+        fits.selection,
+        features.scoring,
+        features.inputs,
+        features.structures,
+        features.searches,
+        commands.commands,
+        commands.first_runs,
+        commands.memory,
+        scale.scale,
+        simulations.simulations,
+    )
+}
+
+
+def duration(seconds):
+    if not seconds:
+        return ""
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def line(row):
+    peers = ", ".join(f"{name} {duration(time)}" for name, time in row.peers.items() if time)
+    ratio = f"{row.ratio:.1f}" if row.ratio else ""
+    return f"| {row.name} | {duration(row.ours)} | {peers} | {ratio} | {row.note} |"
+
+
+def draw(rows, path):
+    from matplotlib.figure import Figure
+
+    axes = Figure((8, 1 + 0.3 * len(rows)), layout="constrained").subplots()
+    bars = axes.barh([row.name for row in rows], [row.ratio for row in rows], color="#0072B2")
+    axes.bar_label(bars, [f" {row.ratio:.0f}x {row.fastest[0]}" for row in rows], fontsize=8)
+    axes.set(
+        xscale="log", xlim=(1, 200), xlabel="One EM iteration: times as fast as the fastest peer"
+    )
+    axes.axvline(10, color="grey", linestyle=":", zorder=0)
+    axes.invert_yaxis()
+    axes.figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "suites", nargs="*", default=["iterations"], help=f"all, or any of: {' '.join(SUITES)}"
+    )
+    parser.add_argument("--chart", metavar="PNG", help="where to draw the iterations suite")
+    arguments = parser.parse_args()
+    names = list(SUITES) if arguments.suites == ["all"] else arguments.suites
+    if unknown := set(names) - set(SUITES):
+        parser.error(f"unknown suite {', '.join(unknown)}")
+    warnings.simplefilter("ignore")
+    everything = []
+    for name in names:
+        print(
+            f"\n### {name}\n\n{SUITES[name].__doc__}\n\n"
+            "| Case | bellmix | Peers | Ratio | Note |\n|---|--:|---|--:|---|"
+        )
+        rows = []
+        for row in SUITES[name]():
+            print(line(row), flush=True)
+            rows += [row] if row.ratio else []
+        everything += [(row.ratio, name, row.name) for row in rows]
+        if name == "iterations" and arguments.chart:
+            draw(rows, arguments.chart)
+    print(
+        "\nLowest ratios:",
+        *(f"{ratio:5.1f}  {suite}: {case}" for ratio, suite, case in sorted(everything)[:12]),
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    main()

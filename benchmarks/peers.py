@@ -1,0 +1,96 @@
+"""One adapter for each optional peer. Each gives None where its peer is not installed."""
+
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import per_iteration, seconds
+
+FOLDER = tempfile.TemporaryDirectory(prefix="bellmix-benchmarks-")
+
+
+def scratch(name):
+    return Path(FOLDER.name, name)
+
+
+def pomegranate_iteration(X, start, kind):
+    if not find_spec("pomegranate"):
+        return None
+    import torch
+    from pomegranate.distributions import Normal
+    from pomegranate.gmm import GeneralMixtureModel
+
+    # Its large diagonal models take minutes, so they are timed on a tenth of the rows.
+    part = 10 if kind == "diag" else 1
+    rows, covariances = (
+        torch.tensor(X[: len(X) // part]),
+        start.covariances if kind == "full" else start.variances,
+    )
+
+    def fit(iterations):
+        parts = [
+            Normal(
+                torch.tensor(m, dtype=rows.dtype),
+                torch.tensor(c, dtype=rows.dtype),
+                covariance_type=kind,
+            )
+            for m, c in zip(start.means, covariances, strict=True)
+        ]
+        GeneralMixtureModel(parts, max_iter=iterations, tol=0).fit(rows)
+
+    return part * per_iteration(fit, 1, 3)
+
+
+@cache
+def _armadillo():
+    program, source = scratch("armadillo"), Path(__file__).with_name("armadillo.cpp")
+    command = ["g++", "-O3", "-march=native", "-fopenmp", source, "-o", program, "-larmadillo"]
+    built = shutil.which("g++") and subprocess.run(command, capture_output=True).returncode == 0
+    return program if built else None
+
+
+def armadillo_iteration(X, start, kind):
+    if not _armadillo():
+        return None
+    np.vstack([start.means, X]).tofile(path := scratch("rows.bin"))
+    arguments = [_armadillo(), path, len(X), X.shape[1], start.n_components, kind]
+    return float(subprocess.run(list(map(str, arguments)), capture_output=True, check=True).stdout)
+
+
+def mclust(X, call):
+    """The seconds that an R expression in X takes, without R's start, and the result's BIC."""
+    if not shutil.which("Rscript"):
+        return None, None
+    np.ascontiguousarray(X.T).tofile(path := scratch("rows.bin"))
+    code = (
+        "suppressMessages(library(mclust)); "
+        f'X <- matrix(readBin("{path}", "double", {X.size}), {len(X)}); '
+        "invisible(Mclust(faithful, 2, 'VVV', verbose = FALSE)); set.seed(0); start <- Sys.time(); "
+        f'fit <- {call}; cat(difftime(Sys.time(), start, units = "secs"), '
+        "format(-c(fit$bic, 0)[1], digits = 15))"
+    )
+    output = subprocess.run(["Rscript", "-e", code], capture_output=True, text=True).stdout.split()
+    return tuple(map(float, output)) if len(output) == 2 else (None, None)
+
+
+def faiss_kmeans(X, centres, iterations):
+    if not find_spec("faiss"):
+        return None
+    import faiss
+
+    model = faiss.Kmeans(X.shape[1], len(centres), niter=iterations, max_points_per_centroid=len(X))
+    return seconds(lambda: (model.train(X, init_centroids=centres), model.assign(X)))
+
+
+def gmr_regression(mixture, columns, X):
+    if not find_spec("gmr"):
+        return None
+    from gmr import GMM
+
+    model = GMM(mixture.n_components, mixture.weights, mixture.means, mixture.covariances)
+    return seconds(lambda: model.predict(np.array(columns), X))
