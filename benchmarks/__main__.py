@@ -3,7 +3,11 @@
 import argparse
 import warnings
 
+import numpy as np
+
+import bellmix
 from benchmarks import commands, engine, features, fits, scale, simulations
+from benchmarks.timing import groups
 
 SUITES = {
     suite.__name__: suite
@@ -53,6 +57,14 @@ def draw(rows, path):
     axes.figure.savefig(path, dpi=110)
 
 
+def warm_up():
+    """Compile, or load from the cache, outside the timings."""
+    X = groups(40_000, 8, 3)[0]
+    for rows in X[:200], np.where(X[:200] > 2, np.nan, X[:200]), X.astype(np.float32):
+        bellmix.GaussianMixture([2, 3], covariance_type="auto").fit(rows).sample()
+    bellmix.KMeans().fit_transform(X)
+
+
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
@@ -64,6 +76,7 @@ def main():
     if unknown := set(names) - set(SUITES):
         parser.error(f"unknown suite {', '.join(unknown)}")
     warnings.simplefilter("ignore")
+    warm_up()
     everything = []
     for name in names:
         print(

@@ -21,7 +21,7 @@ class Rows:
     weights: Floats | None = None
     names: tuple[str, ...] | None = None
     n_threads: int = 1
-    # Whether any cell is NaN.
+    # Whether cells may be NaN.
     incomplete: bool = False
     # Each row's component as int32, or -1 where it is not known.
     known: Ints | None = None
@@ -99,7 +99,8 @@ class Rows:
         if not self.incomplete:
             return self
         values = np.where(np.isnan(self.values), fillers, self.values)
-        return replace(self, values=values, incomplete=False)
+        # Still marked incomplete, so that one compilation of the pass serves the whole fit.
+        return replace(self, values=values)
 
     def slices(self, n_rows: int | None = None) -> Iterator[slice]:
         """Runs of rows that are small enough for temporary copies."""

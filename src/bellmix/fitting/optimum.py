@@ -57,7 +57,10 @@ def find_optimum(
     best, seen_once = search.best([cell]), search.sightings(cell) < 2 and effort.breadth > 1
     # A thin sample has optima of its own, which say nothing about all the rows.
     seen_once &= search.whole or rows.n_rows > 30 * k * rows.n_columns
-    lead, noise = search.standings[cell] - first_standing, em.count_parameters(best)[0] / 2 + 10
+    lead, noise = (
+        float(search.standings[cell]) - first_standing,
+        em.count_parameters(best)[0] / 2 + 10,
+    )
     if search.whole or agreed or not 1 < lead < noise:
         return em.resume(best, rows), seen_once
     # The sample's favourite may owe its lead to the sample, so the plain start runs beside it.

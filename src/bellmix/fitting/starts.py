@@ -68,7 +68,7 @@ def annealed(
 ) -> Moments:
     """Starts for full covariances, by heating one partition (n,) and cooling it again."""
     rows, layout = rows.completed(profile.centres), Layout([k])
-    white = Rows(_whitened(rows, profile))
+    white = Rows(_whitened(rows, profile), incomplete=rows.incomplete)
     n, d = white.values.shape
     groups = moments_of_groups(white, layout, labels[None], True)
     factors, log_dets = whiten(groups.covariances * groups.sizes[:, None, None] + 1e-3 * np.eye(d))

@@ -30,7 +30,7 @@ def _rank(
 
 @helper
 def _screen(block: Floats, width: int, lines: Floats, out: Floats) -> None:
-    """Fill `out` with the nearest centre, and bounds on the squared distances to it and the rest.
+    """Fill `out` with the nearest centre, and bounds on the distances to it and the rest.
 
     `lines` holds -2 c and then |c|^2 for each centre, so that |x - c|^2 = |x|^2 + line . (x, 1).
     """
@@ -64,6 +64,8 @@ def _screen(block: Floats, width: int, lines: Floats, out: Floats) -> None:
         store(label, out, 0, t)
         store((best + norm + margin) * (1 + 2 * error), out, 1, t)
         store((second + norm - margin) * (1 - 2 * error), out, 2, t)
+    for t in range(width):
+        out[1, t], out[2, t] = math.sqrt(out[1, t]), math.sqrt(out[2, t])
 
 
 @inlined
@@ -150,11 +152,11 @@ def hard_pass(
                 break
             _screen(block, load_block(table, picks, count, frame, block), lines[low:high], screened)
             for t in range(count):
-                i = picks[t]
-                if 0 <= screened[1, t] < screened[2, t] < np.inf:
+                i = np.uint64(picks[t])
+                if screened[1, t] < screened[2, t] < np.inf:
                     new = int(screened[0, t])
-                    upper[i] = math.sqrt(screened[1, t]) * unit
-                    lower[i] = math.sqrt(screened[2, t]) * unit
+                    upper[i] = screened[1, t] * unit
+                    lower[i] = screened[2, t] * unit
                 else:
                     new, upper[i], lower[i] = _two_nearest(table, i, own_centres)
                 if new != label[i] and len(changes):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bellmix.core.arrays import Floats, Ints
+from bellmix.core.arrays import Floats, Ints, for_kernel
 from bellmix.core.batch import Layout
 from bellmix.core.errors import InputError, require_count
 from bellmix.core.gaussian import Components, components_of, whiten
@@ -18,6 +18,7 @@ from bellmix.data.rows import Rows
 from bellmix.data.validation import Reading, require_columns
 from bellmix.engine.passes import RowResults, score_rows
 from bellmix.engine.threads import count_threads
+from bellmix.kernels.drawing import shape_draws
 from bellmix.mixture import conditioning, storage, univariate
 from bellmix.mixture.conditioning import Column, Columns, ConditionalMoments
 from bellmix.mixture.parameters import Noise, checked_names, checked_parameters, log_sides_of
@@ -138,24 +139,19 @@ class Mixture:
         self, n_samples: int = 1, random_state: Any = None, *, return_components: bool = False
     ) -> Any:
         """(n, d) independent draws; with `return_components`, also each one's component."""
-        n, k = require_count("n_samples", n_samples), self.n_components
+        n, matrices = require_count("n_samples", n_samples), self.matrices
         if isinstance(random_state, np.random.RandomState):
             random_state = random_state.randint(1 << 32, size=4, dtype=np.uint32)
         random = np.random.default_rng(random_state)
-        shares = np.append(self.weights, self.noise.weight) if self.noise else self.weights
-        counts = random.multinomial(n, shares / shares.sum())
-        draws = random.standard_normal((n, self.n_features))
-        parts = np.split(draws, counts.cumsum()[:-1])
-        for part, mean, matrix in zip(parts, self.means, self.matrices, strict=False):
-            full = len(matrix) > 1
-            part[:] = mean + (part @ np.linalg.cholesky(matrix).T if full else part * matrix**0.5)
+        draws, labels = random.standard_normal((n, self.n_features)), np.empty(n, dtype=np.int64)
+        ends = self.weights.cumsum()
+        ends = ends if self.noise else ends / ends[-1]
+        roots = np.linalg.cholesky(matrices) if matrices.shape[1] > 1 else np.sqrt(matrices)
+        shape_draws(draws, random.random(n), ends, self.components.means, for_kernel(roots), labels)
         if self.noise:
-            parts[k][:] = random.uniform(self.noise.low, self.noise.high, parts[k].shape)
-        order = random.permutation(n)
-        draws = draws.take(order, axis=0)
-        if not return_components:
-            return draws
-        return draws, np.append(np.arange(k), -1)[: len(counts)].repeat(counts)[order]
+            strays = draws[labels < 0]
+            draws[labels < 0] = random.uniform(self.noise.low, self.noise.high, strays.shape)
+        return (draws, labels) if return_components else draws
 
     def mean(self) -> Floats:
         """(d,): sum_k pi_k mu_k."""
