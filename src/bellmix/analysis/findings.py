@@ -14,10 +14,10 @@ from bellmix.core.text import number, plural
 from bellmix.data.profile import Profile
 from bellmix.data.rows import column_label
 from bellmix.data.source import Source
-from bellmix.fitting.convergence import leap
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.moves import cheapest_pairs, merge_costs, merge_pairs
 from bellmix.fitting.soundness import assess, lie_inside, observation_unit
+from bellmix.fitting.squarem import leap
 
 _FEW_VALUES = 10
 # An effective size below this is no rows at all.

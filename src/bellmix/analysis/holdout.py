@@ -10,10 +10,10 @@ from bellmix.core.errors import InputError
 from bellmix.data.rows import Rows
 from bellmix.data.sampling import uniform_sample
 from bellmix.engine.passes import score_models
-from bellmix.fitting.convergence import leap
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.loop import climb
 from bellmix.fitting.soundness import observation_unit
+from bellmix.fitting.squarem import leap
 
 N_FOLDS = 5
 MAX_ROWS = 50_000

@@ -15,7 +15,7 @@ from bellmix.core.statistics import diagonals
 from bellmix.core.structures import STRUCTURES
 from bellmix.data.profile import Profile
 from bellmix.data.sampling import uniform_sample
-from bellmix.fitting.convergence import MAX_STEPS, converge, leap
+from bellmix.fitting.convergence import MAX_STEPS, converge
 from bellmix.fitting.effort import search_rows
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.loop import climb
@@ -24,6 +24,7 @@ from bellmix.fitting.optimum import searcher
 from bellmix.fitting.search import OPTIMISM
 from bellmix.fitting.settings import Plan
 from bellmix.fitting.soundness import assess, observation_unit, standing
+from bellmix.fitting.squarem import leap
 
 _SEARCH_ROWS = 4000
 # With over twice this many rows, a heat on this many decides the finalists.
@@ -79,7 +80,10 @@ class Selector:
         fits = fits.updated(real, self._race(em.quick, fits.take(real), min(limit // 3, 40)))
         losses = np.where(estimated, np.inf, self._losses(em, fits))
         if len(close := np.flatnonzero(losses <= losses.min() + _CLOSE * unit)) > 1:
-            fits = fits.updated(close, converge(em, fits.take(close), limit, precision=1e-4 * unit))
+            ends = [
+                converge(em, fits.take([place]), limit, precision=1e-3 * unit) for place in close
+            ]
+            fits = fits.updated(close, Fits.join(ends))
         losses, deviances = self._losses(em, fits), np.full(len(fits), np.nan)
         if self.plan.criterion == "cv":
             deviances = cross_validate(em.quick, fits, self.random)

@@ -42,6 +42,17 @@ class Moments(Batch):
     def full(self) -> bool:
         return self.covariances.shape[1] > 1
 
+    def packed(self) -> Floats:
+        """Everything in one array, a row for each component."""
+        flat = self.covariances.reshape(len(self.sizes), -1)
+        return np.concatenate([self.sizes[:, None], self.means, flat], axis=1)
+
+    def unpacked(self, packed: Floats) -> "Moments":
+        """Moments of this shape, from such an array."""
+        d = self.means.shape[1]
+        covariances = packed[:, 1 + d :].reshape(self.covariances.shape)
+        return Moments(self.layout, packed[:, 0].copy(), packed[:, 1 : 1 + d].copy(), covariances)
+
     def scaled(self, factor: float) -> "Moments":
         return self.but(sizes=self.sizes * factor)
 

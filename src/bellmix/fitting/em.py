@@ -47,6 +47,11 @@ class Fits(Batch):
     strides: Floats
     per_model = ("objectives", "ambiguities", "steps", "remaining", "strides")
 
+    def change_from(self, before: "Fits") -> Floats:
+        """The size of each objective's change; 0 for a model that has become singular."""
+        valid, changes = self.objectives > -np.inf, np.zeros(len(self))
+        return np.abs(np.subtract(self.objectives, before.objectives, where=valid, out=changes))
+
 
 @dataclass(frozen=True)
 class EM:

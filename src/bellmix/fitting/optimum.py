@@ -45,33 +45,27 @@ def find_optimum(
         starts = Moments.join([starts, _with_spares(rows, profile, k, full, random)])
     elif full and rows.n_rows < 10 * k * rows.n_columns:
         starts = _through_simpler(search, starts)
-    first_standing = float(search.offer(starts, np.full(len(starts), structure), keep=2)[1][0])
+    search.offer(starts, np.full(len(starts), structure), keep=2)
 
     # Starts that agree are a sign of an easy landscape. Where many components overlap, though,
     # a round can try only a few of the moves that might pay.
     agreed = 3 * search.sightings(cell) >= len(starts)
     overlapping = search.best([cell]).ambiguities[0] > 0.02 * rows.total_weight
     patience = (1 if agreed else 3) + (k // 2 if overlapping and k > 3 else 0)
+    patience = patience if search.whole else (patience + 1) // 2
     if effort.breadth > 1:
         search.improve([cell], effort.breadth, effort.steps, patience)
     best, seen_once = search.best([cell]), search.sightings(cell) < 2 and effort.breadth > 1
     # A thin sample has optima of its own, which say nothing about all the rows.
     seen_once &= search.whole or rows.n_rows > 30 * k * rows.n_columns
-    lead, noise = (
-        float(search.standings[cell]) - first_standing,
-        em.count_parameters(best)[0] / 2 + 10,
-    )
-    if search.whole or agreed or not 1 < lead < noise:
+    if search.whole or (agreed and not overlapping):
         return em.resume(best, rows), seen_once
-    # The sample's favourite may owe its lead to the sample, so the plain start runs beside it.
-    final, finalists = (
-        searcher(em, em.rows, plan, profile, random),
-        Moments.join([best.moments, starts.take([0])]),
-    )
-    final.offer(
-        finalists.scaled(em.rows.total_weight / rows.total_weight), np.full(2, structure), 2, 1
-    )
-    return em.advance(final.best([cell])), seen_once
+    # The sample's favourite may owe its lead to the sample, so it meets fresh starts on more rows.
+    more = search_rows(em, profile, k, full, 10 * rows.n_rows, random)
+    final, rivals = searcher(em, more, plan, profile, random), starts.take([0, len(starts) - 1])
+    finalists = Moments.join([best.moments, rivals]).scaled(more.total_weight / rows.total_weight)
+    final.offer(finalists, np.full(3, structure), keep=2, cycles=5 if rows.n_columns < 10 else 3)
+    return em.resume(final.best([cell]), more), seen_once
 
 
 def _through_simpler(search: Search, starts: Moments) -> Moments:

@@ -11,11 +11,11 @@ from bellmix.core.statistics import Moments
 from bellmix.core.structures import STRUCTURES
 from bellmix.data.profile import Profile
 from bellmix.engine.passes import RowResults, score_rows
-from bellmix.fitting.convergence import leap
 from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.loop import climb
 from bellmix.fitting.moves import grow, shrink
 from bellmix.fitting.soundness import observation_unit, standing
+from bellmix.fitting.squarem import leap
 from bellmix.fitting.starts import SWEEPS, annealed
 
 # In nats: a run this close to its end is as good as finished, and two this close are the same.
@@ -168,8 +168,10 @@ class Search:
                 ],
                 keep=2,
             )
+            # On a sample, a gain counts only if it beats what a component can fit of its noise.
+            luck = 0 if self.whole else float((self.em.count_parameters(parents) / counts).max())
             for cell in cells:
-                gained = self.standings[cell] > before[cell] + _SAME * unit
+                gained = self.standings[cell] > before[cell] + (_SAME + luck) * unit
                 lives[cell] = patience if gained else lives[cell] - 1
 
     def sightings(self, cell: int) -> int:
