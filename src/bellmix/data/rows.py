@@ -27,6 +27,8 @@ class Rows:
     known: Ints | None = None
     # The names of those components, if the labels were not numbers.
     classes: tuple[str, ...] | None = None
+    # In a sample that favours rare rows, the weight of one of those.
+    rarest: float = 1.0
 
     @property
     def n_rows(self) -> int:
@@ -92,7 +94,8 @@ class Rows:
 
     def counted_once(self) -> "Rows":
         """With weights that average 1, so that a sample claims no more evidence than it has."""
-        return replace(self, weights=self.frequencies() * (self.n_rows / self.total_weight))
+        weights = self.frequencies() * (self.n_rows / self.total_weight)
+        return replace(self, weights=weights, rarest=float(weights.min()))
 
     def completed(self, fillers: Floats) -> "Rows":
         """With gaps filled by a value for each column: good enough for a start, not for a fit."""

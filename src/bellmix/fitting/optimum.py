@@ -65,6 +65,9 @@ def find_optimum(
     final, rivals = searcher(em, more, plan, profile, random), starts.take([0, len(starts) - 1])
     finalists = Moments.join([best.moments, rivals]).scaled(more.total_weight / rows.total_weight)
     final.offer(finalists, np.full(3, structure), keep=2, cycles=5 if rows.n_columns < 10 else 3)
+    if em.count_parameters(best)[0] > 25 * k and effort.breadth > 1:
+        # With this many parameters, the first sample's noise can outbid a rare group.
+        final.improve([cell], 2, 1, 1)
     return em.resume(final.best([cell]), more), seen_once
 
 

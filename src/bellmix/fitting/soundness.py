@@ -59,7 +59,10 @@ def assess(em: EM, fits: Fits, profile: Profile) -> Soundness:
         inside = lie_inside(em, fits, suspects, factors)
         thin = inside & (narrowness > d + 1 / _THIN)
         weak = small[suspects] | thin | (n_held[suspects] > 0)
-        price = unit * np.where(inside, 2 * (1 + d) * _log_count(em), 1)
+        # In a sample, a rare group has far more rows behind it than its weight suggests.
+        few = sizes[suspects] < needed[suspects] * unit * em.rows.pool().rarest
+        chance = inside & (few | thin | (n_held[suspects] > 0))
+        price = unit * np.where(chance, 2 * (1 + d) * _log_count(em), 1)
         charges[suspects] += weak * (sizes[suspects] * np.fmax(divergence, 0) + price)
         small[suspects] |= weak & (n_held[suspects] == 0)
     return Soundness(small, n_held > 0, charges)
