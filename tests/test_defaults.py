@@ -209,6 +209,7 @@ def test_a_point_mass_is_reported_with_its_value_and_warns():
             3,
             {"max_iter": 2, "init_params": "random"},
         ),
+        ("outliers", "column 0", np.vstack([blobs()[0], [9999, 0]]), 1, {}),
         ("small_weights", "sum to 1", blobs()[0], 3, {"sample_weight": np.full(300, 1 / 300)}),
     ],
 )
@@ -225,3 +226,9 @@ def test_verbose_reports_on_standard_error(capsys):
     quiet_fit(blobs(spread=3)[0], 3, verbose=1, verbose_interval=1)
     captured = capsys.readouterr()
     assert captured.out == "" and "Searching" in captured.err and "Iteration 1" in captured.err
+
+
+def test_a_start_outside_the_structure_is_brought_into_it():
+    X = random_mixture(2, 2, separation=4).sample(300, 0)
+    model = quiet_fit(X, 2, covariance_type="EEE", init_params=quiet_fit(X, 2).mixture_)
+    assert_same_mixture(model.mixture_, quiet_fit(X, 2, covariance_type="EEE").mixture_, 1e-5)

@@ -129,3 +129,10 @@ def test_the_comparisons_figures():
         assert side.log_likelihood == pytest.approx(side.model.logpdf(complete).sum())
         assert -0.3 < side.held_out_log_likelihood - side.log_likelihood / 342 < 0
     assert "divided by their standard deviations" in str(result)
+
+
+@pytest.mark.parametrize("options", [{"n_init": 3}, {"init": "random"}])
+def test_named_starts_take_float32(options):
+    X, labels = blobs()
+    found = KMeans(3, random_state=0, **options).fit_predict(X.astype(np.float32))
+    assert adjusted_rand_score(labels, found) == 1

@@ -1,5 +1,7 @@
 """Missing cells, known labels, fixed parameters, noise and the bootstrap."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,3 +188,22 @@ def test_three_labels_among_many_rows_still_decide_the_numbering(streamed):
     known[np.unique(labels, return_index=True)[1]] = [2, 0, 1]
     data, given = (lambda: [(X, None, known)], None) if streamed else (X, known)
     assert_allclose(quiet_fit(data, 3, labels=given).means_, TRIANGLE[[1, 2, 0]], atol=0.02)
+
+
+def test_names_keep_their_numbers_in_later_batches():
+    X, labels = blobs()
+    names, last = np.array(["a", "b", "c"])[labels], labels == 2
+    model = GaussianMixture(3, random_state=0).fit(X, labels=names)
+    assert_allclose(model.partial_fit(X[last], labels=names[last]).means_, TRIANGLE, atol=0.4)
+    with pytest.raises(InputError, match="no component 'z'"):
+        model.partial_fit(X[:1], labels=["z"])
+    online = GaussianMixture(3, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        for row in np.argsort(-labels[:90]).tolist() + list(range(90, 300)):
+            online.partial_fit(X[[row]], labels=names[[row]])
+    assert_allclose(online.means_, TRIANGLE, atol=0.5)
+
+
+def test_the_bootstrap_survives_refits_that_lose_a_rare_value():
+    X = np.column_stack([blobs([[0], [6]])[0], np.arange(200) < 2])
+    assert quiet_fit(X, 2).bootstrap(X, 30).covariances.low.shape == (2, 2, 2)

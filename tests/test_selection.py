@@ -114,3 +114,13 @@ def test_bayesian_weights_equal_repeated_rows():
     )
     np.testing.assert_allclose(weighted.covariances_, repeated.covariances_, rtol=1e-5)
     assert weighted.lower_bound_ == pytest.approx(repeated.lower_bound_)
+
+
+def test_cross_validation_is_not_flattered_by_the_search():
+    samples = [np.random.default_rng(seed).normal(size=(300, 3)) for seed in range(8)]
+    assert [quiet_fit(X, range(1, 5), criterion="cv").n_components_ for X in samples] == [1] * 8
+
+
+def test_proportions_cannot_choose_a_model():
+    with pytest.raises(ValueError, match="rescale"):
+        select(blobs()[0], sample_weight=np.full(300, 1 / 300))

@@ -11,7 +11,8 @@ from bellmix.analysis.resumption import Resumable
 from bellmix.core import text
 from bellmix.core.arrays import Floats
 from bellmix.core.errors import InputError, require_count, require_number
-from bellmix.core.statistics import as_full
+from bellmix.core.statistics import as_full, in_form
+from bellmix.data.labels import recoded
 from bellmix.data.rows import Rows
 from bellmix.data.source import Source
 from bellmix.fitting.convergence import converge
@@ -79,6 +80,7 @@ class Bootstrap:
         return f"Bootstrap of {self.n_resamples} refits:\n{text.table(self.cells())}"
 
 
+@np.errstate(all="ignore")
 def bootstrap(
     state: Resumable,
     source: Source,
@@ -90,7 +92,7 @@ def bootstrap(
     n_resamples, mixture = require_count("n_resamples", n_resamples, 2), state.result.mixture
     if require_number("confidence", confidence, above=0) >= 1:
         raise InputError(f"confidence is a share below 1, such as 0.95, not {confidence!r}")
-    rows = source.pool()
+    rows = recoded(source.pool(), mixture.component_names, mixture.n_components)
     if rows.n_weighted < source.n_weighted:
         raise InputError("the bootstrap needs rows that are in memory")
     generator, refits = np.random.default_rng(random.randint(1 << 31)), []
@@ -105,26 +107,31 @@ def bootstrap(
         )
 
     def interval(estimate: Floats, draws: Any) -> Interval:
-        draws = np.ma.masked_invalid(draws)
-        tails = 50 * np.array([1 - confidence, 1 + confidence])
-        # These plotting positions cover at the stated rate even with few refits.
-        percentile = np.nanpercentile if draws.mask.any() else np.percentile
-        ends = (
-            percentile(draws.data, tails, axis=0, method="weibull")
-            if draws.size
-            else np.empty((2, 0))
-        )
-        return Interval(estimate, np.ma.filled(draws.std(axis=0, ddof=1), np.nan), *ends)
+        """From the refits that have each parameter; NaN if fewer than two do."""
+        present = np.ma.masked_invalid(draws)
+        ordered, counts = np.sort(draws, axis=0), present.count(axis=0)
+        # Rank q (n + 1) covers at the stated rate even with few refits.
+        ranks = [
+            np.clip(q * (counts + 1) - 1, 0, np.maximum(counts - 1, 0))
+            for q in ((1 - confidence) / 2, (1 + confidence) / 2)
+        ]
+        ends = [
+            np.take_along_axis(ordered, np.rint(rank).astype(int)[None], 0)[0] for rank in ranks
+        ]
+        return Interval(estimate, np.ma.filled(present.std(axis=0, ddof=1), np.nan), *ends)
 
+    full = state.fit.moments.full
     weights, means, matrices = (
         np.array(part)
-        for part in zip(*((m.weights, m.means, m.matrices) for m in refits), strict=True)
+        for part in zip(
+            *((m.weights, m.means, in_form(m.matrices, full)) for m in refits), strict=True
+        )
     )
     thresholds = None
     if mixture.n_features == 1:
         found = mixture.thresholds()
         thresholds = interval(found, [_nearest_thresholds(mixture, refit) for refit in refits])
-    covariances = Interval(*map(as_full, interval(mixture.matrices, matrices)))
+    covariances = Interval(*map(as_full, interval(in_form(mixture.matrices, full), matrices)))
     return Bootstrap(
         interval(mixture.weights, weights),
         interval(mixture.means, means),

@@ -22,6 +22,8 @@ from bellmix.fitting.squarem import leap
 _FEW_VALUES = 10
 # An effective size below this is no rows at all.
 _EMPTY = 1e-3
+# A large component this many times wider than a column's robust scale is stretched by outliers.
+_STRETCHED = 5
 _MAX_PAIRED_COMPONENTS = 512
 
 
@@ -40,7 +42,7 @@ class Finding:
 
     @property
     def serious(self) -> bool:
-        return self.kind in ("collapsed", "too_small", "not_converged", "small_weights")
+        return self.kind in ("collapsed", "too_small", "outliers", "not_converged", "small_weights")
 
     def __str__(self) -> str:
         return self.message
@@ -127,6 +129,15 @@ def _about_components(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
         if support := _support(em, fit, profile, k):
             kind, column, predicate = support
             yield Finding(kind, k, f"{subject} {predicate}", column)
+        spreads = np.sqrt(diagonals(fit.moments.covariances)[k]) / profile.scales
+        if spreads.max() > _STRETCHED and parameters.weights[k] > 0.05:
+            j = int(spreads.argmax())
+            message = (
+                f"{subject} is {spreads[j]:.3g} times as wide in {column_label(em.rows.names, j)} "
+                "as nearly all the rows, so a few outliers set its shape. Check for a code such as "
+                "9999, or use noise=True."
+            )
+            yield Finding("outliers", k, message, j)
         if small[k]:
             evidence = f"it needs about {needed:g} rows"
             if size >= needed * unit:

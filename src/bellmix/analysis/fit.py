@@ -15,7 +15,9 @@ from bellmix.core.covariances import CovarianceRule
 from bellmix.core.errors import InputError
 from bellmix.core.statistics import Moments, diagonals
 from bellmix.core.structures import STRUCTURES
+from bellmix.data.labels import recoded
 from bellmix.data.profile import Profile, profile_columns
+from bellmix.data.rows import Rows
 from bellmix.data.source import Source
 from bellmix.fitting import given as starts
 from bellmix.fitting.convergence import MAX_STEPS, converge, converge_plainly
@@ -39,6 +41,8 @@ class Job:
         progress: Progress | None = None,
         method: Callable[[EM, Profile], EM] | None = None,
     ) -> None:
+        if isinstance(start := settings.init_params, Mixture):
+            rows = labelled_like(rows, start)
         self.settings, self.random, self.progress = settings, random, progress or Progress()
         self.plan = plan = plan_for(settings, rows)
         self.pool = rows.pool()
@@ -69,10 +73,11 @@ class Job:
     def run(self) -> tuple[Fits, Selection | None]:
         """The final fit, in its final order."""
         plan, selection = self.plan, None
-        with self.progress:
+        # Trial steps may overflow or go singular; they then lose, and are dropped.
+        with self.progress, np.errstate(all="ignore"):
             self.progress.stage("Searching")
             if plan.selecting:
-                selector = Selector(self.em, plan, self.profile, self.random)
+                selector = Selector(self.em, plan, self.profile, self.random, self.searched)
                 candidates = selector.search() if self.searched else self._run_each()
                 fit, selection = selector.choose(*candidates, self.finish)
             else:
@@ -114,6 +119,7 @@ class Job:
         self.history = history[:-1]
         return fit
 
+    @np.errstate(all="ignore")
     def result(self, fit: Fits, selection: Selection | None) -> MixtureFit:
         em, rows = self.em, self.em.rows
         structure = STRUCTURES[fit.parameters.structures[0]]
@@ -208,6 +214,16 @@ class Job:
         low, high = rows.ranges()
         margin = np.where(low == high, np.maximum(0.5, np.spacing(np.abs(low))), 0)
         return Noise(0.0, tuple(low - margin), tuple(high + margin))
+
+
+def labelled_like(rows: Source, mixture: Mixture) -> Source:
+    """With named labels numbered as the mixture's components are."""
+    names = mixture.component_names
+    if isinstance(rows, Rows):
+        return recoded(rows, names, mixture.n_components)
+    if names and rows.classes and names[: len(rows.classes)] != rows.classes:
+        raise InputError(f"the labels must be those of the start: {', '.join(names)}")
+    return rows
 
 
 def mixture_of(em: EM, parameters: Parameters, noise: Noise | None) -> Mixture:

@@ -51,7 +51,7 @@ class Grid:
 
     def explore(self) -> Fits:
         """The best fit found in each cell, best first."""
-        self._add(self.plan.counts, self.structures)
+        self.add(self.plan.counts, self.structures)
         improved: set[int] = set()
         while True:
             self._trade()
@@ -60,7 +60,7 @@ class Grid:
             if k == top < self.plan.count_limit:
                 best_structures = list(dict.fromkeys(fits.parameters.structures.tolist()))[:3]
                 more = range(top + 1, min(math.ceil(1.4 * top), self.plan.count_limit) + 1)
-                self._add(list(more), np.array(best_structures))
+                self.add(list(more), np.array(best_structures))
                 continue
             leaders = cells_of(fits)[:_LEADERS].tolist()
             effort = effort_for(self.n_rows, self.rows, k, self.full)
@@ -72,7 +72,8 @@ class Grid:
             )
             improved.update(leaders)
 
-    def _add(self, counts: list[int], structures: Ints) -> None:
+    def add(self, counts: list[int], structures: Ints) -> None:
+        """Race fresh starts in each of these cells."""
         search, repeats = self.search, self.plan.n_init or (3 if len(self.structures) > 2 else 6)
         starts = varied_starts(self.rows, search.profile, counts, repeats, self.full, search.random)
         at_once = max(1, _BATCH_CELLS // starts.covariances.size)

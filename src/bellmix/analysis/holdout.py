@@ -1,6 +1,6 @@
 """Likelihood on rows that a fit has not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +28,9 @@ def are_counts(rows: Rows) -> bool:
 def folds(rows: Rows, random: np.random.RandomState) -> Iterator[tuple[Rows, Rows]]:
     """Training and test rows, as weights on the same values. A row's count is dealt out too."""
     if rows.n_weighted < N_FOLDS:
-        raise InputError(f"cross-validation needs at least {N_FOLDS} rows, not {rows.n_weighted}")
+        raise InputError(
+            f"held-out likelihood needs at least {N_FOLDS} rows, not {rows.n_weighted}"
+        )
     weights = rows.frequencies()
     if are_counts(rows) and weights.max() > 1:
         dealer = np.random.default_rng(random.randint(1 << 31))
@@ -44,6 +46,7 @@ def folds(rows: Rows, random: np.random.RandomState) -> Iterator[tuple[Rows, Row
         )
 
 
+@np.errstate(all="ignore")
 def refit(em: EM, train: Rows, fits: Fits) -> Fits:
     """The fits, run on from where they are to their optimum on other rows."""
     training = replace(em, rows=train)
@@ -54,10 +57,10 @@ def refit(em: EM, train: Rows, fits: Fits) -> Fits:
     )
 
 
-def cross_validate(em: EM, fits: Fits, random: np.random.RandomState) -> Floats:
-    """-2 times each model's log-likelihood, summed over held-out folds."""
-    total = np.zeros(len(fits))
-    for train, test in folds(uniform_sample(em.rows.pool(), MAX_ROWS, random), random):
-        trained = refit(em, train, fits)
-        total += score_models(test, em.terms(trained.parameters))[:, 0]
-    return -2 * total
+def cross_validate(em: EM, train: Callable[[Rows], Fits], random: np.random.RandomState) -> Floats:
+    """-2 times the log-likelihood of each model that `train` gives, summed over held-out folds."""
+    scores = [
+        score_models(test, em.terms(train(rows).parameters))[:, 0]
+        for rows, test in folds(uniform_sample(em.rows.pool(), MAX_ROWS, random), random)
+    ]
+    return -2 * np.sum(scores, axis=0)

@@ -9,6 +9,7 @@ from bellmix.analysis.result import MixtureFit
 from bellmix.core.batch import Layout
 from bellmix.core.covariances import CovarianceRule
 from bellmix.core.statistics import Moments
+from bellmix.data.labels import recoded
 from bellmix.data.rows import Rows
 from bellmix.data.source import Source
 from bellmix.fitting.constraints import Fixed
@@ -37,6 +38,7 @@ class Resumable:
     def stepped(self, batch: Rows, forgetting: float) -> "Resumable":
         """Stepwise EM: blend the batch's moments into the running ones, then one M-step."""
         before, old = self.result, self.fit.moments
+        batch = recoded(batch, before.mixture.component_names, before.mixture.n_components)
         # A column that was constant so far may vary from here on.
         em = replace(self.em_on(batch), rule=replace(self.rule, varying=None))
         seen = em.evaluate(self.fit.parameters.but(axes=None))
@@ -65,7 +67,6 @@ class Resumable:
             ambiguity=float(seen.ambiguities[0] * scale),
             effective_sizes=fit.moments.sizes,
             history=[float(mean)],
-            findings=[],
             selection=None,
         )
         return replace(self, result=result, fit=fit)

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bellmix.analysis.candidates import Candidate, Selection
 from bellmix.analysis.grid import Grid, Judge
-from bellmix.analysis.holdout import cross_validate
+from bellmix.analysis.holdout import cross_validate, refit
 from bellmix.core import criteria
 from bellmix.core.arrays import Flags, Floats, Ints
 from bellmix.core.statistics import diagonals
 from bellmix.core.structures import STRUCTURES
 from bellmix.data.profile import Profile
+from bellmix.data.rows import Rows
 from bellmix.data.sampling import uniform_sample
 from bellmix.fitting.convergence import MAX_STEPS, converge
 from bellmix.fitting.effort import search_rows
@@ -21,7 +23,7 @@ from bellmix.fitting.em import EM, Fits
 from bellmix.fitting.loop import climb
 from bellmix.fitting.moves import cheapest_pairs
 from bellmix.fitting.optimum import searcher
-from bellmix.fitting.search import OPTIMISM
+from bellmix.fitting.search import OPTIMISM, cells_of
 from bellmix.fitting.settings import Plan
 from bellmix.fitting.soundness import assess, observation_unit, standing
 from bellmix.fitting.squarem import leap
@@ -41,6 +43,8 @@ class Selector:
     plan: Plan
     profile: Profile
     random: np.random.RandomState
+    # Whether the starts are ours to find.
+    searched: bool
 
     def search(self) -> tuple[Fits, Flags]:
         """The best start for each candidate, and which of them were only estimated on all rows."""
@@ -81,12 +85,13 @@ class Selector:
         losses = np.where(estimated, np.inf, self._losses(em, fits))
         if len(close := np.flatnonzero(losses <= losses.min() + _CLOSE * unit)) > 1:
             ends = [
-                converge(em, fits.take([place]), limit, precision=1e-3 * unit) for place in close
+                converge(em, fits.take([place]), limit, precision=1e-3 * unit)
+                for place in close.tolist()
             ]
             fits = fits.updated(close, Fits.join(ends))
         losses, deviances = self._losses(em, fits), np.full(len(fits), np.nan)
         if self.plan.criterion == "cv":
-            deviances = cross_validate(em.quick, fits, self.random)
+            deviances = cross_validate(em, partial(self._trained, fits), self.random)
             charges = fits.layout.sum(assess(em, fits, self.profile).charges)
             losses = np.nan_to_num(deviances / 2 + charges, nan=np.inf)
         reasons = self._reasons(fits, estimated)
@@ -102,6 +107,16 @@ class Selector:
             (rows[i] for i in others), key=lambda c: (bool(c.set_aside), table.value(c))
         )
         return winner, table
+
+    def _trained(self, fits: Fits, train: Rows) -> Fits:
+        """The same candidates on a training fold, from starts that the test rows did not shape."""
+        if not self.searched:
+            return refit(self.em.quick, train, fits)
+        rows = uniform_sample(train, train.n_rows, self.random)
+        search = searcher(self.em, rows, self.plan, self.profile, self.random)
+        grid = Grid(search, self.plan, self._judge, rows.n_rows)
+        grid.add(np.unique(fits.layout.counts).tolist(), np.unique(fits.parameters.structures))
+        return refit(search.em, rows, search.best(cells_of(fits).tolist()))
 
     @property
     def _judge(self) -> Judge:

@@ -165,12 +165,12 @@ def _settings(
 
 
 def _counts(k: str) -> Any:
-    if found := re.fullmatch(r"(\d{1,9})-(\d{1,9})", k):
+    if (found := re.fullmatch(r"(\d{1,9})-(\d{1,9})", k)) and int(found[1]) <= int(found[2]):
         return range(int(found[1]), int(found[2]) + 1)
     if re.fullmatch(r"\d{1,9}(,\d{1,9})*", k):
         return [int(count) for count in k.split(",")] if "," in k else int(k)
     if k != "auto":
-        raise InputError(f"-k takes a number, a range such as 1-9, or auto, not {k!r}")
+        raise InputError(f"-k takes a number, a rising range such as 1-9, or auto, not {k!r}")
     return k
 
 

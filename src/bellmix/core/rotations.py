@@ -27,7 +27,7 @@ def _fit_variances(letters: Ints, sizes: Floats, scatters: Floats, out: Floats) 
     for k in range(n_components):
         total += sizes[k]
         for j in range(d):
-            out[k, j] = max(scatters[k, j if n_rows > 1 else 0, j], 1e-300)
+            out[k, j] = max(scatters[k, j if n_rows > 1 else 0, j], 0.0)
     if letters[1] == VARYING:
         if letters[0] == EQUAL:
             for k in range(n_components):

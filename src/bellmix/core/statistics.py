@@ -60,7 +60,7 @@ class Moments(Batch):
         """sum_k N_k S_k / N for each model."""
         layout = self.layout
         scatter = layout.sum(self.sizes[:, None, None] * self.covariances)
-        return scatter / layout.sum(self.sizes)[:, None, None]
+        return scatter / np.maximum(layout.sum(self.sizes), 1e-300)[:, None, None]
 
     def merged(self, groups: Layout, layout: Layout) -> "Moments":
         """Each run of components in `groups` as one component, arranged by `layout`."""

@@ -9,7 +9,9 @@ WIDTH = 100
 
 def number(value: float, spread: float | None = None, digits: int = 4) -> str:
     """`digits` significant digits, or more if that is needed to show differences of `spread`."""
-    if value == 0 or not math.isfinite(value):
+    if math.isnan(value):
+        return "n/a"
+    if value == 0 or math.isinf(value):
         return f"{value + 0:g}"
     magnitude = math.floor(math.log10(abs(value)))
     if spread:

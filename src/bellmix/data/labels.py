@@ -42,3 +42,21 @@ def with_labels(rows: Rows, labels: Any) -> Rows:
             f"the label of row {row} is {values[row]:g}; use a component's number, a name, or -1"
         )
     return replace(rows, known=values.astype(np.int32)) if values.max() >= 0 else rows
+
+
+def recoded(rows: Rows, classes: tuple[str, ...] | None, n_components: int) -> Rows:
+    """The rows with their labels as a model that already exists numbers them."""
+    if rows.known is None:
+        return rows
+    if rows.classes and classes:
+        if unknown := [name for name in rows.classes if name not in classes]:
+            raise InputError(
+                f"the model has no component {unknown[0]!r}, only {', '.join(classes)}"
+            )
+        numbers = np.array([*map(classes.index, rows.classes), -1], dtype=np.int32)
+        return replace(rows, known=numbers[rows.known], classes=classes)
+    if (highest := rows.known.max()) >= n_components:
+        raise InputError(
+            f"the labels need {highest + 1} components, but the model has {n_components}"
+        )
+    return rows

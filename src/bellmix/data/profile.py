@@ -66,8 +66,8 @@ def profile_columns(source: Source, full: bool) -> Profile:
             n_values[column], gaps[column] = 2, reach
     constant = scales == 0
     scales[constant] = 1.0
-    # A Gaussian of variance h^2 / (2 pi) already gives one recordable value all its probability.
-    least = np.maximum(steps**2 / (2 * math.pi), np.clip(gaps, 1e-10 * scales, 1e-6 * scales) ** 2)
+    # Below a variance of h^2 / 4, a Gaussian's density overstates recordable values' probabilities.
+    least = np.maximum(steps**2 / 4, np.clip(gaps, 1e-10 * scales, 1e-6 * scales) ** 2)
     least[constant] = CONSTANT_VARIANCE
     # Coarse columns go first, so that a fine one may depend on them as tightly as it likes.
     order = np.argsort(-np.round(np.log(least / scales**2), 3), kind="stable")

@@ -41,6 +41,7 @@ class Assignment(Batch):
 
 def frame_around(centres: Floats) -> Floats:
     """An origin and a common scale (2, d) in which float32 tells these centres apart."""
+    centres = for_kernel(centres)
     origin = np.sort(centres, axis=0)[len(centres) // 2]
     reaches = np.sort(np.abs(centres - origin).max(axis=1))
     reach = reaches[len(centres) // 2] or reaches[-1] or 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from bellmix.analysis.fit import Job
-from bellmix.core.errors import require_choice, require_count, require_number
+from bellmix.core.errors import InputError, require_choice, require_count, require_number
 from bellmix.core.gaussian import Components, whiten
 from bellmix.core.statistics import Moments, in_form
 from bellmix.core.structures import STRUCTURES, structure_number
@@ -79,6 +79,10 @@ class BayesianGaussianMixture(MixtureEstimator):
         )
         method = job.em
         assert isinstance(method, Variational)
+        if warm and self.n_components != self.n_components_:
+            raise InputError(
+                f"a warm start has {self.n_components_} components, not {self.n_components}"
+            )
         if warm:
             job.start, job.last_objective = self._posterior, self.lower_bound_ / source.total_weight
         fit, _ = job.run()
@@ -98,6 +102,7 @@ class BayesianGaussianMixture(MixtureEstimator):
         )
         self._adopt_posterior(method, fit.parameters)
         self.n_components_in_use_ = in_use
+        self._warn()
         return self
 
     def _terms(self) -> Components:

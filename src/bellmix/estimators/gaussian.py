@@ -1,6 +1,7 @@
 """`GaussianMixture`."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 from sklearn.utils import check_random_state
@@ -15,7 +16,7 @@ from bellmix.data.source import Source
 from bellmix.engine.mapping import per_row
 from bellmix.estimators.mixture_base import MixtureEstimator
 from bellmix.fitting.online import Warmup, step_size
-from bellmix.fitting.settings import Settings
+from bellmix.fitting.settings import Settings, is_choice
 
 
 class GaussianMixture(MixtureEstimator):
@@ -90,13 +91,12 @@ class GaussianMixture(MixtureEstimator):
         """One step of online EM on a batch. `forgetting` is the least share that it is given."""
         batch = self._batch(X, sample_weight, labels)
         step_size(1, 0, forgetting)
-        if not hasattr(self, "_state"):
-            self._warmup: Warmup | None = Warmup(
-                self.n_components if isinstance(self.n_components, int) else 9, batch.n_columns
-            )
+        if not hasattr(self, "_warmup"):
+            least = self.n_components if isinstance(self.n_components, Integral) else 1
+            self._warmup: Warmup | None = Warmup(int(least), batch.n_columns)
         if self._warmup and (rows := self._warmup.add(batch, forgetting)):
             self._run(rows, self._settings())
-        else:
+        elif hasattr(self, "_state"):
             self._state: Resumable = self._state.stepped(batch, forgetting)
             self._adopt(self._state.result, batch)
         return self
@@ -143,8 +143,10 @@ class GaussianMixture(MixtureEstimator):
         if warm:
             settings = replace(
                 settings,
-                n_components=self.mixture_.n_components,
-                covariance_type=getattr(self, "covariance_type_", self.covariance_type),
+                n_components=_chosen(self.n_components, self.mixture_.n_components),
+                covariance_type=_chosen(
+                    self.covariance_type, getattr(self, "covariance_type_", None)
+                ),
                 init_params=self.mixture_,
                 weights_init=None,
                 means_init=None,
@@ -161,3 +163,9 @@ class GaussianMixture(MixtureEstimator):
         self._state = Resumable.of(job)
         self.selection_ = self._state.result.selection
         self._adopt(self._state.result, source)
+        self._warn()
+
+
+def _chosen(asked: Any, fitted: Any) -> Any:
+    """For a warm start: the earlier choice, where the parameter asks for one."""
+    return fitted if is_choice(asked) else asked

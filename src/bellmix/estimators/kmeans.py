@@ -78,11 +78,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     ) -> Self:
         """Move the centres towards one more batch. `forgetting` is the least share it is given."""
         batch = self._batch(X, sample_weight)
-        if not self.__sklearn_is_fitted__():
+        if not hasattr(self, "_warmup"):
             self._warmup = Warmup(require_count("n_clusters", self.n_clusters), batch.n_columns)
         share = step_size(batch.total_weight, getattr(self, "_seen", 0), forgetting)
         if self._warmup and (rows := self._warmup.add(batch, forgetting)):
             self._fit_source(rows)
+        elif not self.__sklearn_is_fitted__():
+            return self
         else:
             sums, d = cluster_sums(batch, self.cluster_centers_), batch.n_columns
             sums *= share / batch.total_weight

@@ -61,7 +61,8 @@ class MixtureEstimator(DensityMixin, Estimator):
 
     def log_likelihood(self, X: Any, sample_weight: Any = None) -> float:
         """The total, sum_i w_i log sum_k pi_k N(x_i | mu_k, Sigma_k)."""
-        return self._totals(X, sample_weight)[0]
+        source = self._new_source(X, sample_weight)
+        return float(score_models(source, self.mixture_.components)[0, 0])
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """Draws (n, d) in random order, and the component of each."""
@@ -108,7 +109,7 @@ class MixtureEstimator(DensityMixin, Estimator):
         return self.warm_start and self.__sklearn_is_fitted__()
 
     def _adopt(self, fit: MixtureFit, rows: Source) -> None:
-        """Publish a result as attributes, and warn of its serious findings."""
+        """Publish a result as attributes."""
         self._fit = fit
         self.n_components_, self.covariance_type_ = fit.mixture.n_components, fit.covariance_type
         self.log_likelihood_, self.n_parameters_ = fit.log_likelihood, fit.n_parameters
@@ -118,7 +119,9 @@ class MixtureEstimator(DensityMixin, Estimator):
         self.lower_bound_ = fit.history[-1] if fit.history else -np.inf
         self._remember_columns(rows)
         self._publish(fit.mixture)
-        for finding in fit.findings:
+
+    def _warn(self) -> None:
+        for finding in self.findings_:
             if finding.serious:
                 kind = ConvergenceWarning if finding.kind == "not_converged" else FitWarning
                 warnings.warn(finding.message, kind, stacklevel=3)

@@ -27,6 +27,7 @@ def tolerance(em: EM, n_parameters: int, steps: Ints) -> Floats:
     return allowed * min(total / n, 1e4) + 1e-15 * total
 
 
+@np.errstate(all="ignore")
 def converge(
     em: EM,
     fit: Fits,
@@ -63,6 +64,10 @@ def converge_plainly(
 
     def step(state: Fits) -> Fits:
         stepped = em.advance(state)
+        if em.monotone and not state.parameters.given:
+            # Under the floor an iterative structure's M-step is not exact, and may lose.
+            kept = stepped.objectives >= state.objectives - 1e-12 * np.abs(state.objectives)
+            stepped = stepped.where(kept, state.but(steps=stepped.steps))
         if watch:
             watch(stepped)
         return stepped.but(remaining=stepped.change_from(state))

@@ -28,6 +28,8 @@ class Parameters(Batch):
     covariances: Floats
     held: Flags
     axes: Floats | None
+    # Whether the user gave some of them, which may then lie outside the structure or the floor.
+    given: bool = False
     per_model = ("structures",)
 
 
@@ -129,8 +131,7 @@ class EM:
         totals = gather_totals(self.rows, components)
         moments = totals.moments(layout, parameters.means)
         objectives = self.objective(parameters, components, totals, moments)
-        if singular.any():
-            objectives[layout.max(singular)] = -np.inf
+        objectives[layout.max(singular) | np.isnan(objectives)] = -np.inf
         if self.tick:
             self.tick()
         progress: tuple[Ints, Floats, Floats]

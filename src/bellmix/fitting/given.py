@@ -51,7 +51,7 @@ class Given:
             start = start.but(means=self.means.copy())
         if self.covariances is not None:
             start = start.but(covariances=in_form(self.covariances, start.covariances.shape[1] > 1))
-        return start
+        return start.but(given=self.count > 0)
 
     def parameters(self, structures: Ints, full: bool) -> Parameters:
         """A start from all three parts."""
@@ -59,7 +59,7 @@ class Given:
         layout, held = Layout([len(self.weights)]), np.zeros(self.means.shape, dtype=bool)
         covariances = in_form(self.covariances, full)
         return Parameters(
-            layout, structures, self.weights, self.means.copy(), covariances, held, None
+            layout, structures, self.weights, self.means.copy(), covariances, held, None, True
         )
 
 

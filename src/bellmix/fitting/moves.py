@@ -144,10 +144,12 @@ def cheapest_pairs(moments: Moments, profile: Profile) -> tuple[Ints, Ints]:
     left = siblings.owner
     right = layout.offsets[layout.owner[left]] + siblings.within()
     variances = np.abs(diagonals(moments.covariances)) + profile.floor.variances
-    gaps = np.where(left == right, np.inf, 0.0)
+    gaps = np.zeros(len(left))
     for means, spread in zip(moments.means.T, variances.T, strict=True):
         gaps += (means[left] - means[right]) ** 2 / (spread[left] + spread[right])
-    nearest = np.lexsort((gaps, left))[siblings.within() < np.minimum(2, siblings.counts - 1)[left]]
+    nearest = np.lexsort((gaps, left == right, left))[
+        siblings.within() < np.minimum(2, siblings.counts - 1)[left]
+    ]
     left, right = left[nearest], right[nearest]
     n = len(layout.owner)
     left, right = np.divmod(np.unique(np.minimum(left, right) * n + np.maximum(left, right)), n)

@@ -31,7 +31,7 @@ class _Secant(NamedTuple):
 
 
 class Secants:
-    """Call it with the latest fit to make one pass. The objective never falls."""
+    """Call it with the latest fit to make one pass. A step that loses is refused."""
 
     def __init__(self, em: EM, fit: Fits) -> None:
         self.em = em
@@ -58,14 +58,13 @@ class Secants:
             return fit.but(steps=trial.steps)
         if trial.objectives[0] == -np.inf:
             return trial.but(remaining=np.zeros(1))
-        if gain < 0 and self.em.monotone:
-            # Only rounding can make a plain step fall.
+        if gain < 0 and self.em.monotone and not fit.parameters.given:
+            # A plain step falls only by rounding, or when it brings a given start into line.
             return fit.but(steps=trial.steps, remaining=np.zeros(1))
         if plain:
             self.secants.clear()
-        with np.errstate(all="ignore"):
-            self._learn(trial, target)
-            promised = abs(_dot(self.gradient, self._direction()))
+        self._learn(trial, target)
+        promised = abs(_dot(self.gradient, self._direction()))
         self.gains.append(abs(gain))
         # The last few gains, or the latest alone if it is a tiny part of the one before.
         quick = len(self.gains) > 1 and self.gains[-1] < 1e-3 * self.gains[-2]
@@ -103,8 +102,7 @@ class Secants:
     def _bounded(self, fit: Fits, step: Floats) -> Floats:
         """Shortened as a whole, except that a dwindling component holds back only itself."""
         sizes = _sizes(fit)
-        with np.errstate(all="ignore"):
-            lengths = np.sqrt(np.abs((step * _information_times(fit, step)).sum(axis=1)) / sizes)
+        lengths = np.sqrt(np.abs((step * _information_times(fit, step)).sum(axis=1)) / sizes)
         shares = np.nan_to_num(_REACH / np.maximum(lengths, _REACH))
         return (
             np.nan_to_num(step)

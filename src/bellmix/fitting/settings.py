@@ -63,6 +63,10 @@ def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_choice(value: object) -> bool:
+    return is_auto(value) or _is_several(value)
+
+
 def plan_for(settings: Settings, rows: Source) -> Plan:
     d = rows.n_columns
     names = all_codes(d) if is_auto(settings.covariance_type) else _listed(settings.covariance_type)
@@ -76,6 +80,11 @@ def plan_for(settings: Settings, rows: Source) -> Plan:
         raise InputError(
             f"{counts[-1]} covariances of {d} columns are {counts[-1] * cells:,} numbers, over the "
             f"limit of {MAX_COVARIANCE_CELLS:,}; use fewer columns or covariance_type diag"
+        )
+    if len(counts) * len(structures) > 1 and rows.total_weight < min(10, rows.n_weighted / 3):
+        raise InputError(
+            f"the sample weights sum to {rows.total_weight:.3g}, and choosing a model needs the "
+            "number of observations; rescale them to sum to it"
         )
     if isinstance(settings.init_params, str):
         require_choice("init_params", settings.init_params, START_KINDS)
@@ -95,10 +104,7 @@ def plan_for(settings: Settings, rows: Source) -> Plan:
         optional("reg_covar", require_number),
         optional("max_iter", require_count, 0),
         optional("n_init", require_count),
-        selecting=any(
-            is_auto(value) or _is_several(value)
-            for value in (settings.n_components, settings.covariance_type)
-        ),
+        selecting=is_choice(settings.n_components) or is_choice(settings.covariance_type),
     )
 
 

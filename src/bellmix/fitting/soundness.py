@@ -15,7 +15,7 @@ from bellmix.fitting.em import EM, Fits
 # A component with fewer than this many times the rows it needs is suspect if it is also thin:
 # narrower, in some direction, than this share of the typical variance.
 _SUSPECT_ROWS, _THIN = 1.75, 0.01
-# A spike on one recordable value overstates that value's probability by about 0.08 nats a row.
+# Nats a row for each column that the floor holds up: more than a spike gains from rounding.
 _SPIKE_CHARGE = 0.2
 
 
@@ -83,7 +83,7 @@ def standing(em: EM, fits: Fits, profile: Profile) -> Floats:
     """The objective less the charges: what the search ranks fits by."""
     if em.has_prior:
         return fits.objectives
-    return fits.objectives - fits.layout.sum(assess(em, fits, profile).charges)
+    return np.fmax(fits.objectives - fits.layout.sum(assess(em, fits, profile).charges), -np.inf)
 
 
 def _typical_covariances(em: EM, fits: Fits, profile: Profile) -> Floats:

@@ -115,12 +115,8 @@ class Variational(EM):
             dirichlet = layout.sum(betaln(a, b))
         else:
             dirichlet = layout.sum(gammaln(a)) - gammaln(layout.sum(a))
-        bounds = (
-            entropy
-            + dirichlet
-            + layout.sum(wishart - d / 2 * np.log(self.prior.mean_precision + sizes))
-        )
-        return np.where(np.isnan(bounds), -np.inf, bounds)
+        shrinkage = d / 2 * np.log(self.prior.mean_precision + sizes)
+        return entropy + dirichlet + layout.sum(wishart - shrinkage)
 
     def mixing_weights(self, parameters: Parameters) -> Floats:
         layout = parameters.layout

@@ -165,8 +165,8 @@ def hard_pass(
                     if label[i] >= 0:
                         _tally(table, i, -weight, centres, low + label[i], changes[chunk])
                 label[i] = new
-        for i in range(bounds[chunk], stop if len(distances) else 0):
-            distances[model, i] = _squared_distance(table, i, centres, low + label[i])
+        for t in range(bounds[chunk], stop if len(distances) else 0):
+            distances[model, t] = _squared_distance(table, t, centres, low + label[t])
 
 
 @compiled

@@ -33,6 +33,8 @@ class ConditionalMoments(NamedTuple):
 def places_of(mixture: "Mixture", columns: Any) -> list[int]:
     d, names, places = mixture.n_features, mixture.columns or (), []
     for column in [columns] if isinstance(columns, str | Integral) else columns:
+        if isinstance(column, str) and column not in names and column.isdecimal():
+            column = int(column)
         if isinstance(column, str) and column in names:
             places.append(names.index(column))
         elif (

@@ -69,7 +69,7 @@ def ppf(line: Line, q: Any) -> Floats:
         chosen = inside & ((q <= 0.5) == (sign == 1))
         tails = q[chosen] if sign == 1 else 1 - q[chosen]
         box = [*side.noise.low, *side.noise.high] if side.noise else []
-        reach = side.deviations.max()
+        reach = max(side.deviations.max(), 4 * np.spacing(np.abs(side.means).max()))
         low = min([side.means.min(), *box]) + reach * (ndtri(tails) - 1)
         high = np.full_like(low, max([side.means.max(), *box]) + reach)
         found = find_root(partial(_excess, side), (low, high), args=(tails,))
