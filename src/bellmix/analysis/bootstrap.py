@@ -18,6 +18,8 @@ from bellmix.data.source import Source
 from bellmix.fitting.convergence import converge
 from bellmix.mixture import Mixture, description, univariate
 
+_REFIT_STEPS = 200
+
 
 class Interval(NamedTuple):
     """Arrays in the shape of the parameter. `low` and `high` are percentiles of the refits."""
@@ -97,8 +99,8 @@ def bootstrap(
         raise InputError("the bootstrap needs rows that are in memory")
     generator, refits = np.random.default_rng(random.randint(1 << 31)), []
     for _ in range(n_resamples):
-        em = state.em_on(replace(rows, weights=_resampled_weights(rows, generator)))
-        fit = converge(em, em.evaluate(state.fit.parameters), precision=1e-3)
+        em = state.em_on(replace(rows, weights=_resampled_weights(rows, generator))).quick
+        fit = converge(em, em.evaluate(state.fit.parameters), _REFIT_STEPS, precision=1e-3)
         if fit.objectives[0] > -np.inf:
             refits.append(_matched(mixture_of(em, fit.parameters, mixture.noise), mixture))
     if len(refits) < n_resamples / 2:
