@@ -30,7 +30,7 @@ def ours_per_iteration(X, options, estimator=bellmix.GaussianMixture, **fit):
 
 
 def sklearn_per_iteration(X, options, estimator=mixture.GaussianMixture):
-    return per_iteration(lambda steps: estimator(max_iter=steps, **options).fit(X), 1, 4)
+    return per_iteration(lambda steps: estimator(max_iter=steps, **options).fit(X), 1, 7)
 
 
 def iterations():

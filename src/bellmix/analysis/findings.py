@@ -200,7 +200,7 @@ def _redundancies(em: EM, fit: Fits, profile: Profile) -> Iterator[Finding]:
     lesser = np.where(sizes[left] < sizes[right], left, right)
     used = (sizes[lesser] >= _EMPTY * unit) & lie_inside(em, fit, lesser, factors)
     overlapping = np.flatnonzero(used & (merge_costs(fit.moments, left, right, profile) < chance))[
-        : 4 if em.rows.n_rows < 50_000 else 2
+        : 4 if em.rows.n_rows < 50_000 else 1
     ]
     if len(overlapping) == 0:
         return

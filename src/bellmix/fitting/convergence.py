@@ -21,7 +21,7 @@ def tolerance(em: EM, n_parameters: int, steps: Ints) -> Floats:
     """
     n, total = em.rows.n_weighted, em.rows.total_weight
     tightest = min(1e-15 * n * max(n, 1000), 1e-3)
-    loosest = min(1e-6 * n * max(1, n_parameters / 50), max(0.3, n_parameters / 200))
+    loosest = min(1e-6 * n * max(1, n_parameters / 50), max(0.3, n_parameters / 1000))
     steps_a_decade = 60 if n < 50_000 else max(2, 12 - em.rows.n_columns / 3)
     allowed = np.minimum(tightest * 10.0 ** np.minimum(steps / steps_a_decade, 20), loosest)
     return allowed * min(total / n, 1e4) + 1e-15 * total

@@ -12,8 +12,9 @@ from bellmix.data.rows import Rows
 from bellmix.data.source import Source
 from bellmix.fitting.effort import effort_for, search_rows
 from bellmix.fitting.em import EM, Fits
-from bellmix.fitting.search import Search, cell_of
+from bellmix.fitting.search import Search, cell_of, cells_of
 from bellmix.fitting.settings import Plan
+from bellmix.fitting.soundness import standing
 from bellmix.fitting.starts import varied_starts
 
 _SAMPLE_ROWS, _CYCLES = 3200, 12
@@ -53,22 +54,48 @@ def find_optimum(
     overlapping = search.best([cell]).ambiguities[0] > 0.02 * rows.total_weight
     patience = (1 if agreed else 3) + (k // 2 if overlapping and k > 3 else 0)
     patience = patience if search.whole else (patience + 1) // 2
+    # With many parameters a sample has optima of its own, which say little of all the rows.
+    thin = not search.whole and em.count_parameters(search.best([cell]))[0] > 25 * k
     if effort.breadth > 1:
-        search.improve([cell], effort.breadth, effort.steps, patience)
+        budget = effort.steps // 5 if thin and overlapping else effort.steps
+        search.improve([cell], effort.breadth, budget, 1 if thin else patience)
     best, seen_once = search.best([cell]), search.sightings(cell) < 2 and effort.breadth > 1
-    # A thin sample has optima of its own, which say nothing about all the rows.
-    seen_once &= search.whole or rows.n_rows > 30 * k * rows.n_columns
     if search.whole or (agreed and not overlapping):
-        return em.resume(best, rows), seen_once
-    # The sample's favourite may owe its lead to the sample, so it meets fresh starts on more rows.
+        return em.resume(best, rows), seen_once and not thin
     more = search_rows(em, profile, k, full, 10 * rows.n_rows, random)
-    final, rivals = searcher(em, more, plan, profile, random), starts.take([0, len(starts) - 1])
-    finalists = Moments.join([best.moments, rivals]).scaled(more.total_weight / rows.total_weight)
-    final.offer(finalists, np.full(3, structure), keep=2, cycles=5 if rows.n_columns < 10 else 3)
-    if em.count_parameters(best)[0] > 25 * k and effort.breadth > 1:
-        # With this many parameters, the first sample's noise can outbid a rare group.
-        final.improve([cell], 2, 1, 1)
-    return em.resume(final.best([cell]), more), seen_once
+    finalists = _challenged(searcher(em, more, plan, profile, random), best, rows, thin)
+    finals = em.resume(finalists, more)
+    # Until a step on all rows, each still carries the sample's noise, and not all equally.
+    standings = standing(em, finals, profile)
+    noise = em.count_parameters(finals) / k * em.rows.total_weight / more.n_rows
+    if len(close := np.flatnonzero(standings > standings.max() - noise)) > 1:
+        finals = em.advance(finals.take(close))
+        standings = standing(em, finals, profile)
+    return finals.take([int(standings.argmax())]), seen_once and not thin
+
+
+def _challenged(search: Search, favourite: Fits, sample: Rows, thin: bool) -> Fits:
+    """A small sample's favourite and fresh starts, after a race on a larger one."""
+    rows, k, cell = search.em.rows.pool(), favourite.layout.largest, int(cells_of(favourite)[0])
+    full, structure = favourite.moments.full, favourite.parameters.structures
+    rivals = varied_starts(rows, search.profile, [k], 1, full, search.random).take([0])
+    if full and rows.n_columns > 12 and not search.em.has_prior:
+        rivals = _through_simpler(search, rivals)
+    starts = Moments.join(
+        [favourite.moments.scaled(rows.total_weight / sample.total_weight), rivals]
+    )
+    runs, standings = search.offer(
+        starts, structure.repeat(2), keep=2, cycles=2 if rows.n_columns > 12 else 5
+    )
+    if not thin:
+        return search.best([cell])
+    # With this many parameters, noise can outbid a rare group, so all rows have the last word.
+    search.improve([cell], 2, 1, 1)
+    return (
+        Fits.join([runs, search.best([cell])])
+        if search.standings[cell] > standings.max() + 1
+        else runs
+    )
 
 
 def _through_simpler(search: Search, starts: Moments) -> Moments:
