@@ -104,6 +104,7 @@ def searches():
             cls(n_components=8, random_state=0)
             for cls in (bellmix.BayesianGaussianMixture, mixture.BayesianGaussianMixture)
         )
+        # scikit-learn takes minutes here at the largest size.
         yield _pair(f"Bayesian, K = 8, {n:,} rows", fit, *bayesian)
         yield _pair(
             f"k-means, {n:,} rows",

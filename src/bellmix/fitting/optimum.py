@@ -78,14 +78,15 @@ def _challenged(search: Search, favourite: Fits, sample: Rows, thin: bool) -> Fi
     """A small sample's favourite and fresh starts, after a race on a larger one."""
     rows, k, cell = search.em.rows.pool(), favourite.layout.largest, int(cells_of(favourite)[0])
     full, structure = favourite.moments.full, favourite.parameters.structures
-    rivals = varied_starts(rows, search.profile, [k], 1, full, search.random).take([0])
+    rivals = varied_starts(rows, search.profile, [k], 1 if thin else 2, full, search.random)
+    rivals = rivals.take([0] if thin else [0, len(rivals) - 1])
     if full and rows.n_columns > 12 and not search.em.has_prior:
         rivals = _through_simpler(search, rivals)
     starts = Moments.join(
         [favourite.moments.scaled(rows.total_weight / sample.total_weight), rivals]
     )
     runs, standings = search.offer(
-        starts, structure.repeat(2), keep=2, cycles=2 if rows.n_columns > 12 else 5
+        starts, structure.repeat(len(starts)), keep=2, cycles=2 if rows.n_columns > 12 else 5
     )
     if not thin:
         return search.best([cell])
