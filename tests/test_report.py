@@ -115,7 +115,7 @@ def test_the_same_input_gives_the_same_file_whatever_the_settings(tmp_path):
         second = report(tmp_path, fit, X)
         assert matplotlib.rcParams["font.size"] == 30
     assert len({re.sub(r"[\d.]+ s<", "", page) for page in (first, second)}) == 1
-    assert "fitted afresh to a sample of" in first
+    assert "refitted from the one above to a sample of" in first
     assert "You gave K = 2" in first
 
 

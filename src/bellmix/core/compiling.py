@@ -62,7 +62,9 @@ class _DiskCache(NullCache):
 
     def _locate(self, signature: Any, codegen: Any) -> tuple[Any, Path]:
         store = CompileResultCacheImpl(self._function)
-        key = (_source_digest(), numba.__version__, sys.version, signature, codegen.magic_tuple())
+        # Naming a CPU changes the width of vectors, even if it is the host's own.
+        target = codegen.magic_tuple(), getattr(numba.config, "CPU_NAME", None)
+        key = (_source_digest(), numba.__version__, sys.version, signature, target)
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
         return store, Path(store.locator.get_cache_path(), f"{store.filename_base}.{digest}.nbc")
 
