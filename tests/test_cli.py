@@ -236,6 +236,14 @@ def test_commands_load_only_what_they_need():
     assert not imported_by("fit", str(PENGUINS)) & {"sklearn", "matplotlib", "pandas", "dask"}
 
 
+def test_a_file_on_standard_input_is_not_written_over(tmp_path):
+    path = shutil.copy(PENGUINS, tmp_path)
+    with open(path) as rows:
+        command = [sys.executable, "-m", "bellmix", "fit", "-", "--output", path]
+        done = subprocess.run(command, stdin=rows, capture_output=True, text=True)
+    assert done.returncode == 1 and "it is an input" in done.stderr
+
+
 def test_it_behaves_in_a_pipe(tmp_path):
     bellmix = f"{sys.executable} -m bellmix"
     fit = f"{bellmix} fit - -k 2 --model m.json < {PENGUINS} > /dev/null 2>&1"

@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -177,7 +178,7 @@ def test_temporary_files_go_with_the_table_or_the_error(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(FORMATS["gzip"])))
     table = read_table("-")
-    assert table.paths == ()
+    assert table.paths == (Path("-"),)
     chunks = table.chunks(["x"])
     del table
     assert sum(map(len, chunks)) == 50

@@ -28,7 +28,7 @@ def read_table(path: str | Path, options: ReadOptions = DEFAULT_OPTIONS) -> Tabl
         if paths := parquet_files(path):
             grid = load_parquet(database, paths)
         else:
-            paths = () if str(path) == "-" else (Path(path),)
+            paths = (Path(path),)
             with database.spooling():
                 grid = _load(database, plain_file(path, database), Path(path).name.lower(), options)
         if options.sheet is not None and grid.typed_rows is None:
