@@ -185,3 +185,10 @@ def test_forgetting_follows_a_drift(estimator, centres):
             ).max()
         )
     assert errors[1] < 0.2 < 0.5 < errors[0]
+
+
+@pytest.mark.parametrize("estimator", [GaussianMixture, KMeans])
+def test_forgetting_above_one_is_refused(estimator):
+    rows = np.random.default_rng(0).normal(size=(50, 2))
+    with pytest.raises(InputError, match="forgetting is a share"):
+        estimator(2).partial_fit(rows, forgetting=1.5)

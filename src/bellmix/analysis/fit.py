@@ -203,7 +203,7 @@ class Job:
             return fit
         if self.noise or pool.n_weighted < em.rows.n_weighted:
             total = em.rows.total_weight * (0.95 if self.noise else 1)
-            moments = moments.but(sizes=moments.sizes * (total / moments.sizes.sum()))
+            moments = moments.scaled(total / moments.sizes.sum())
         return em.evaluate(given.over(em.maximise(moments, structures)))
 
     def _noise_box(self, rows: Source) -> Noise:

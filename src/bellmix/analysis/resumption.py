@@ -43,8 +43,8 @@ class Resumable:
         em = replace(self.em_on(batch), rule=replace(self.rule, varying=None))
         seen = em.evaluate(self.fit.parameters.but(axes=None))
         share = step_size(batch.total_weight, before.total_weight, forgetting)
-        old = old.but(sizes=old.sizes * ((1 - share) * batch.total_weight / before.total_weight))
-        pairs = Moments.join([old, seen.moments.but(sizes=seen.moments.sizes * share)])
+        old = old.scaled((1 - share) * batch.total_weight / before.total_weight)
+        pairs = Moments.join([old, seen.moments.scaled(share)])
         k = old.layout.largest
         blend = pairs.reordered(np.arange(2 * k).reshape(2, k).T.ravel()).merged(
             Layout([2] * k), old.layout
@@ -55,7 +55,7 @@ class Resumable:
         mean = (1 - share) * before.log_likelihood / before.total_weight + share * seen.objectives[
             0
         ] / batch.total_weight
-        fit = seen.but(parameters=parameters, moments=blend.but(sizes=blend.sizes * scale))
+        fit = seen.but(parameters=parameters, moments=blend.scaled(scale))
         result = replace(
             before,
             mixture=mixture_of(em, parameters, before.mixture.noise).replace(

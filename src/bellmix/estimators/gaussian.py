@@ -15,7 +15,7 @@ from bellmix.core.structures import count_parameters
 from bellmix.data.source import Source
 from bellmix.engine.mapping import per_row
 from bellmix.estimators.mixture_base import MixtureEstimator
-from bellmix.fitting.online import Warmup, step_size
+from bellmix.fitting.online import Warmup, require_forgetting
 from bellmix.fitting.settings import Settings, is_choice
 
 
@@ -90,7 +90,7 @@ class GaussianMixture(MixtureEstimator):
     ) -> Self:
         """One step of online EM on a batch. `forgetting` is the least share that it is given."""
         batch = self._batch(X, sample_weight, labels)
-        step_size(1, 0, forgetting)
+        require_forgetting(forgetting)
         if not hasattr(self, "_warmup"):
             least = self.n_components if isinstance(self.n_components, Integral) else 1
             self._warmup: Warmup | None = Warmup(int(least), batch.n_columns)

@@ -8,14 +8,18 @@ from bellmix.data.rows import Rows, join_rows
 from bellmix.fitting.settings import MAX_COMPONENTS
 
 
+def require_forgetting(forgetting: float) -> None:
+    if require_number("forgetting", forgetting) > 1:
+        raise InputError(f"forgetting is a share between 0 and 1, not {forgetting!r}")
+
+
 def step_size(batch_weight: float, seen_weight: float, forgetting: float) -> float:
     """The share of the statistics that a batch replaces (Cappe and Moulines 2009).
 
     It falls more slowly than a running mean's, so that what early, poor models made of their
     batches fades.
     """
-    if require_number("forgetting", forgetting) > 1:
-        raise InputError(f"forgetting is a share between 0 and 1, not {forgetting!r}")
+    require_forgetting(forgetting)
     return max(forgetting, (batch_weight / (seen_weight + batch_weight)) ** 0.8)
 
 
