@@ -60,7 +60,21 @@ def wide_kmeans():
         if centres is not None:
             inertia = (pairwise_distances_argmin_min(X, centres.astype(float))[1] ** 2).sum()
             note = f"x {fit.inertia_ / inertia:.3f}"
-            yield Row(f"SuperKMeans with {name}", ours, {"SuperKMeans": theirs}, note)
+            yield Row(f"defaults, and SuperKMeans with {name}", ours, {"SuperKMeans": theirs}, note)
+            short, rough = _quickest_to(X, 1000, inertia)
+            note = f"x {rough.inertia_ / inertia:.3f} at max_iter={rough.max_iter}"
+            yield Row("stopped at that inertia", short, {"SuperKMeans": theirs}, note)
+
+
+def _quickest_to(X, k, inertia):
+    """The seconds and the fit with the fewest iterations that reach an inertia."""
+    for steps in 1, 2, 4, 8, 300:
+        ours, fit = timed(
+            lambda steps=steps: bellmix.KMeans(k, max_iter=steps, random_state=0).fit(X)
+        )
+        if fit.inertia_ <= inertia:
+            break
+    return ours, fit
 
 
 def wide():

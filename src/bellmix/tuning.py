@@ -59,12 +59,15 @@ NOISY_PARAMETERS = 25
 NOISY_SAVING = 5
 
 # ---- Skipping far components
-# Protects the time of fits to photo patches. No result depends on them.
+# Protects the time of fits to photo patches.
 
+# On the way, a responsibility below this counts as 0, which moves a parameter in its tenth digit.
+# The likelihood that is reported is exact.
+SKIPPED_SHARE = 1e-9
 # Rows are reordered for that from this many components, this much work a row and this many rows,
 # as long as the copy stays within this many cells.
 SKIPPING_COUNT = 12
-SKIPPING_ROW_WORK = 200
+SKIPPING_ROW_WORK = 100
 SKIPPING_ROWS = 4096
 SKIPPING_CELLS = 1 << 26
 # They are sorted into cells of about this many rows, which is one block of the pass.
@@ -163,6 +166,8 @@ CLUMP_ROWS, CLUMPS_TRIED, CLUMP_NEIGHBOURS = 2000, 100, 16
 # its birthplace's own levels.
 LEVEL_SPLIT = 0.7
 NEWBORN_LEVELS = 0.6
+# A component looks for a partner to merge with among at most this many.
+SIBLINGS_COMPARED = 100
 # Power iterations towards a component's longest axis; a rough one splits as well.
 POWER_STEPS = 6
 # Annealing sweeps the rows this often, cooling from a temperature within HEAT to COLD.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import mixture as theirs
 
-from bellmix import GaussianMixture, Mixture
+from bellmix import GaussianMixture, Mixture, tuning
 from bellmix.data.rows import Rows
 from bellmix.kmeans.locality import neighbourly_order
 
@@ -58,3 +58,23 @@ def test_a_fit_with_many_components_equals_scikit_learns(monkeypatch):
         )
     assert len(orders) == 1 and ours.log_likelihood_ == pytest.approx(6000 * other.score(X), 1e-10)
     assert_allclose(ours.weights_, other.weights_, atol=1e-10)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_coarser_least_share_moves_the_totals_by_no_more_than_that(dense):
+    mixture = scattered(30, 9, 2, dense)
+    rows = Rows(mixture.sample(5000, 0))
+    together = replace(rows.reordered(neighbourly_order(rows)[0]), neighbours_together=True)
+    found = mixture.e_step.totals(replace(together, least_share=1e-6))
+    whole = mixture.e_step.totals(rows)
+    assert 1e-9 < np.abs(found.sizes - whole.sizes).max() < 5000 * 1e-6
+
+
+def test_the_reported_likelihood_is_exact_however_much_was_skipped(monkeypatch):
+    monkeypatch.setattr(tuning, "SKIPPED_SHARE", 1e-3)
+    start = scattered(100, 15, 2, dense=False)
+    start = start.replace(means=start.means + np.arange(100)[:, None])
+    X = start.sample(6000, 0)
+    with pytest.warns(Warning):
+        fit = GaussianMixture(100, covariance_type="diag", init_params=start, max_iter=2).fit(X)
+    assert fit.log_likelihood_ == pytest.approx(fit.score_samples(X).sum(), rel=1e-13)

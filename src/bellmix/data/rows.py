@@ -18,6 +18,8 @@ _SLICE_CELLS = 1 << 19
 # Above this, rows with nothing observed get no weight, as leaving them out would copy all the rest.
 _MOST_COPIED_CELLS = 1 << 26
 NOTHING_OBSERVED = "the data has no rows, or none with both a weight and an observed cell"
+# A responsibility below this changes no digit beside the row's others.
+LOST_IN_ROUNDING = 1e-18
 # Every array with an entry for each row, and what stands in where a chunk lacks it.
 _PER_ROW = {
     "values": np.nan,
@@ -51,6 +53,8 @@ class Rows:
     first_rows: Ints | None = None
     # Whether similar rows lie side by side, so that looking for components to skip pays.
     neighbours_together: bool = False
+    # A pass may take a responsibility below this for 0.
+    least_share: float = LOST_IN_ROUNDING
     # The measurement errors of `values`: standard deviations (n, d), or covariances (n, d, d).
     errors: Floats | None = None
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,20 @@ def run_tasks(
         added = [part[0] if len(part) == 1 else part.sum(axis=0) for part in sums]
         totals = [a + b for a, b in zip(totals, added, strict=True)] if totals else added
     return totals
+
+
+def run_each(task: Callable[[int], None], n_tasks: int, n_threads: int) -> None:
+    """Call `task(0)`, `task(1)` and so on, on several threads. No two may write to one place."""
+    numbers: SimpleQueue[int | None] = SimpleQueue()
+    n_threads = max(1, min(n_threads, n_tasks))
+    for number in [*range(n_tasks), *[None] * n_threads]:
+        numbers.put(number)
+
+    def work(_: Ints) -> None:
+        while (number := numbers.get()) is not None:
+            task(number)
+
+    _share(work, n_threads)
 
 
 def _waves(n_rows: int, row_work: float, chunk_bytes: int) -> Iterator[Ints]:

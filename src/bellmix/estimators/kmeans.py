@@ -18,7 +18,6 @@ from bellmix.core.batch import Layout
 from bellmix.core.errors import InputError, require_choice, require_count, require_number
 from bellmix.data.opening import restore_empty_rows
 from bellmix.data.rows import Rows
-from bellmix.data.sampling import uniform_sample
 from bellmix.data.source import Source
 from bellmix.data.stream import Stream
 from bellmix.data.validation import as_parameter
@@ -30,7 +29,8 @@ from bellmix.kmeans.assignment import distances_to, inertia_of, labels_of
 from bellmix.kmeans.breathing import search_centres
 from bellmix.kmeans.lloyd import run_lloyd, run_lloyd_afresh
 from bellmix.kmeans.rotation import Rotation, rotation_for
-from bellmix.kmeans.seeding import plus_plus, shift_tolerance
+from bellmix.kmeans.seeding import shift_tolerance
+from bellmix.kmeans.starts import plain_starts
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -51,7 +51,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The number of starts, of which the best is kept. "auto" is the default search for
         "k-means++", 10 for "random" or a function, and 1 for given centres.
     max_iter : int
-        The limit on the final run of Lloyd's algorithm from each start.
+        The limit on the final run of Lloyd's algorithm from each start. Below 10 it also leaves out
+        the breathing, for a quick and rough fit.
     tol : float
         A run stops when the centres' squared moves sum to less than this share of the columns' mean
         variance. After the default search, that is the variance within clusters.
@@ -374,36 +375,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_init = None if is_auto(self.n_init) else require_count("n_init", self.n_init)
         named = isinstance(init, str) and require_choice("init", init, ("k-means++", "random"))
         if named == "k-means++" and not n_init:
-            centres, variance = search_centres(turn.rows if turn else source.sample(), k, random)
+            centres, variance = search_centres(
+                turn.rows if turn else source.sample(),
+                k,
+                random,
+                n_axes=tuning.SEEDING_AXES if turn else None,
+                seeds_only=self.max_iter < tuning.BREATH_STEPS,
+            )
             # Relative to the spread inside clusters, which far-apart groups do not inflate.
             yield centres, tol * variance
             return
         tolerance = shift_tolerance(source, tol)
-        for centres in self._plain_starts(source.sample(), k, n_init, random):
+        for centres in plain_starts(source.sample(), k, init, n_init, random):
             yield turn.there(centres) if turn else centres, tolerance
-
-    def _plain_starts(
-        self, sample: Rows, k: int, n_init: int | None, random: Any
-    ) -> Iterator[Floats]:
-        """The starts that scikit-learn would make."""
-        init, shape = self.init, (k, sample.n_columns)
-        if not isinstance(init, str) and not callable(init):
-            if n_init not in (None, 1):
-                message = f"init gives the centres, so there is one start and not n_init={n_init}"
-                warnings.warn(message, RuntimeWarning, stacklevel=5)
-            yield as_parameter("init", init, shape)
-            return
-        rows = (
-            sample
-            if sample.n_rows <= tuning.SEEDING_ROWS
-            else uniform_sample(sample, max(tuning.SEEDING_ROWS, 4 * k), random)
-        )
-        for _ in range(n_init or 10):
-            if callable(init):
-                given = init(sample.values, k, random_state=random)
-                yield as_parameter("the result of init", given, shape)
-            elif init == "random":
-                chances = rows.frequencies() / rows.total_weight
-                yield rows.values[random.choice(rows.n_rows, k, replace=False, p=chances)]
-            else:
-                yield rows.values[plus_plus(rows, [k], random)]

@@ -16,12 +16,19 @@ from bellmix.fit.findings import examine
 from bellmix.fit.models import build_model
 from bellmix.fit.progress import Progress
 from bellmix.fit.result import Result
-from bellmix.fit.runs import Run, finish, in_stable_order, run_from_search, run_from_user_start
+from bellmix.fit.runs import (
+    Run,
+    finish,
+    in_stable_order,
+    run_from_groups,
+    run_from_search,
+    run_from_user_start,
+)
 from bellmix.fit.settings import Settings, make_plan
 from bellmix.fit.transforms import in_data_units, transforms_for
 from bellmix.fit.user_starts import for_observed_rows, given_parameters
 from bellmix.mixture import Mixture
-from bellmix.search.locality import with_neighbours_together
+from bellmix.search.locality import with_neighbours_together, with_nothing_skipped
 from bellmix.search.problem import Problem
 from bellmix.search.ranks import with_rank
 from bellmix.search.selection import Contenders, rank_candidates, search_candidates
@@ -64,9 +71,7 @@ def fit(
 
     def run_one(k: int, structure: int) -> Run:
         if groups:
-            return finish(
-                problem, settings, problem.em.begin(groups, np.array([structure])), progress
-            )
+            return run_from_groups(problem, settings, groups, structure, progress)
         if settings.searches:
             return run_from_search(problem, settings, k, structure, progress)
         return run_from_user_start(problem, settings, given, k, structure, progress)
@@ -94,6 +99,6 @@ def fit(
             'dependent columns; leave reg_covar at "auto", raise it, or use fewer components'
         )
     problem = run.problem
-    best = in_stable_order(problem, settings, run.fit)
+    best = in_stable_order(problem, settings, with_nothing_skipped(problem.em, run.fit))
     findings = examine(problem, best, selection, found_once=run.found_once)
     return in_data_units(Result.of(problem, best, run.history, findings, selection, whole), raw)

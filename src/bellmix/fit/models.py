@@ -1,6 +1,7 @@
 """From settings to a `Model`."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -36,6 +37,7 @@ def build_model(
         rule = CovarianceRule(profile.floor, varying=np.flatnonzero(~profile.constant))
     else:
         rule = CovarianceRule(profile.floor)
+    rule = replace(rule, n_threads=source.sample().n_threads)
     family = GaussianFamily(d, plan.form, rule, fixed.get("means"), fixed.get("covariances"))
     if settings.variational:
         from bellmix.fit.bayesian import variational_model

@@ -8,6 +8,7 @@ import numpy as np
 
 from bellmix.em.convergence import converge, converge_plainly
 from bellmix.em.step import Fits
+from bellmix.families.statistics import Moments
 from bellmix.families.structures import STRUCTURES
 from bellmix.fit.progress import Progress
 from bellmix.fit.result import mixture_of
@@ -18,6 +19,9 @@ from bellmix.search.optimum import find_optimum
 from bellmix.search.problem import Problem
 from bellmix.search.soundness import penalised_objectives
 from bellmix.search.strengths import converged_with_prior
+
+# A relative change of the moments below this is rounding.
+_UNMOVED = 1e-10
 
 
 class Run(NamedTuple):
@@ -72,6 +76,23 @@ def run_from_search(
     if first is last or last.fit.log_likelihoods[0] <= first.fit.log_likelihoods[0]:
         return first
     return max(runs, key=lambda run: penalised_objectives(problem.em, run.fit, problem.profile)[0])
+
+
+def run_from_groups(
+    problem: Problem, settings: Settings, groups: Moments, structure: int, progress: Progress
+) -> Run:
+    """On a wide table every row usually stays in its group, and one costly step is the end."""
+    fit = problem.em.begin(groups, np.array([structure]))
+    before, after, total = groups, fit.moments, problem.em.rows.total_weight
+    unmoved = (
+        fit.objectives[0] > -np.inf
+        and STRUCTURES[structure].linear
+        and np.allclose(before.sizes, after.sizes, rtol=_UNMOVED, atol=0)
+        and (np.abs(before.means - after.means) <= _UNMOVED * problem.profile.scales).all()
+    )
+    if unmoved and problem.plan.max_steps and not fit.parameters.given[0]:
+        return Run(problem, fit.but(remaining=np.zeros(1)), [float(fit.objectives[0]) / total])
+    return finish(problem, settings, fit, progress)
 
 
 def run_from_user_start(

@@ -34,16 +34,24 @@ def load_block(table: Strided, picks: Ints, count: int, frame: Floats, block: Fl
 
 
 @inlined
+def _scaled_square(block: Floats, t: int, means: Floats, factors: Floats, k: int, j: int) -> Vector:
+    y = (load(block, j, t) - spread(means, k, j)) * spread(factors, k, 0, j)
+    return y * y
+
+
+@inlined
 def diagonal_distance(
     block: Floats, t: int, means: Floats, factors: Floats, k: int, limit: Vector | None
 ) -> Vector:
     """It may stop short once every lane is past the `limit`."""
-    squares = filled(block, 0)
-    for j in range(means.shape[1]):
-        y = (load(block, j, t) - spread(means, k, j)) * spread(factors, k, 0, j)
-        squares += y * y
+    d, squares = means.shape[1], filled(block, 0)
+    for j in range(d & 3):
+        squares += _scaled_square(block, t, means, factors, k, j)
+    for first in range(d & 3, d, 4):
+        for j in range(4):
+            squares += _scaled_square(block, t, means, factors, k, first + j)
         if limit is not None:  # noqa: SIM102 - Numba only prunes a bare test for None
-            if j & 3 == 1 and not lanes_above(limit, squares):
+            if not lanes_above(limit, squares):
                 break
     return squares
 
@@ -123,14 +131,20 @@ def noise_terms(block: Floats, width: int, inside: float, box: Floats, terms: Fl
 
 @helper
 def normalise(
-    terms: Floats, n_components: int, width: int, per_row: Floats, out: Floats, plain: bool = False
+    terms: Floats,
+    n_components: int,
+    width: int,
+    per_row: Floats,
+    out: Floats,
+    plain: bool = False,
+    gap: float | None = None,
 ) -> None:
     """Turn log terms into weighted responsibilities, in place.
 
     `per_row` brings the weights in row 0, and takes the log-densities in row 1 and the most
     probable components in row 2. `out` gains the log-likelihood, and -sum_i w_i log max_k r_ik.
     `plain` says that all weights are 1 and those two rows are not wanted. One logarithm of a
-    product then serves several vectors.
+    product then serves several vectors. A vector of terms that are all `gap` behind counts as 0.
     """
     log_likelihood = ambiguity = filled(terms, 0)
     product, lanes = filled(terms, 1), lanes_of(terms)
@@ -143,7 +157,12 @@ def normalise(
                 best = if_less(top, term, k, best)
             top = if_less(top, term, term, top)
         for k in range(n_components):
-            share = exp(load(terms, k, t) - top)
+            behind = load(terms, k, t) - top
+            if gap is not None:  # noqa: SIM102 - Numba only prunes a bare test for None
+                if not lanes_above(behind, -gap):
+                    store(filled(terms, 0), terms, k, t)
+                    continue
+            share = exp(behind)
             store(share, terms, k, t)
             sums += share
         weight = load(per_row, 0, t)

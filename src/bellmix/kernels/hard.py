@@ -112,10 +112,15 @@ def _screen(block: Floats, width: int, lines: Floats, tails: Floats, out: Floats
 @inlined
 def _squared_distance(table: Strided, row: int, centres: Floats, k: int, limit: float) -> float:
     """It stops short once it is past the `limit`."""
-    squares = 0.0
-    for j in range(centres.shape[1]):
+    d, squares = centres.shape[1], 0.0
+    for j in range(d & 3):
         squares += (cell(table, row, j) - centres[k, j]) ** 2
-        if j & 7 == 3 and squares > limit:
+    for j in range(d & 3, d, 4):
+        four = 0.0
+        for step in range(4):
+            four += (cell(table, row, j + step) - centres[k, j + step]) ** 2
+        squares += four
+        if squares > limit:
             break
     return squares
 
@@ -218,12 +223,18 @@ def hard_pass(
 
 @compiled
 def describe_centres(
-    offsets: Ints, centres: Floats, drifts: Floats, frame: Floats, lines: Floats, moves: Floats
+    offsets: Ints,
+    centres: Floats,
+    table: Strided,
+    drifts: Floats,
+    frame: Floats,
+    lines: Floats,
+    moves: Floats,
 ) -> None:
     """Fill `lines` (see `_screen`) and `moves`, for centres that have moved by `drifts`.
 
     A row of `moves` holds the centre's drift, the largest drift of any other, and half the
-    distance to the nearest other.
+    distance to the nearest other. `table` is the centres again.
     """
     d = centres.shape[1]
     for model in range(len(offsets) - 1):
@@ -241,11 +252,11 @@ def describe_centres(
                 lines[k, d + 1 + stage] = -math.sqrt(tail)
             moves[k, 0], moves[k, 1], moves[k, 2] = drifts[k], 0.0, np.inf
             for other in range(offsets[model], k):
-                squares = 0.0
-                for j in range(d):
-                    squares += (centres[k, j] - centres[other, j]) ** 2
-                half = math.sqrt(squares) / 2
+                limit = max(moves[k, 2], moves[other, 2])
+                squares = _squared_distance(table, k, centres, other, limit)
                 moves[k, 1] = max(moves[k, 1], drifts[other])
                 moves[other, 1] = max(moves[other, 1], drifts[k])
-                moves[k, 2] = min(moves[k, 2], half)
-                moves[other, 2] = min(moves[other, 2], half)
+                moves[k, 2] = min(moves[k, 2], squares)
+                moves[other, 2] = min(moves[other, 2], squares)
+    for k in range(len(centres)):
+        moves[k, 2] = math.sqrt(moves[k, 2]) / 2

@@ -4,6 +4,7 @@ A task is one chunk of rows under one model. It has its own place in the output,
 not depend on which thread takes it.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +64,7 @@ def soft_pass(
     levels: LevelInputs | None,
     projections: Projections | None,
     queue: Ints | None,
+    least_share: float,
     scores: Floats,
     totals: Floats,
     results: RowResults,
@@ -72,7 +74,8 @@ def soft_pass(
     `scores` (chunks, models, 2) and `totals` (chunks, components, ...) are added to. The code for
     an argument that is None is compiled out: `conditionals` and `cells` are for missing cells,
     `levels` for categorical columns and `projections` for low-rank covariances. With room for a
-    `queue`, components far from a block are skipped, which serves only those two outputs.
+    `queue`, components far from a block are skipped, which serves only those two outputs. Either
+    way, responsibilities below `least_share` may be left out of the totals.
     """
     counter, scratch, picks, bounds = workspace
     table, frame, weights, known, first_rows = rows
@@ -83,6 +86,9 @@ def soft_pass(
     per_row, block, packed = scratch[:3], scratch[3 : 3 + d], scratch[3 + d : 3 + 2 * d]
     centred, weighted = scratch[3 + 2 * d :], scratch[3 + 3 * d :]
     terms = scratch[3 + 4 * d + TILE :]
+    gap = -math.log(least_share)
+    # Where whole vectors are skipped, a diagonal's moments cost less than copying the rows.
+    packs = d > 5 and (queue is None or factors.shape[1] > 1)
     for i in range(d, d + TILE):
         for t in range(block_rows):
             weighted[i, t] = 0
@@ -118,7 +124,7 @@ def soft_pass(
                 own = slice(low, high)
                 model_parts = means[own], factors[own], constants[own]
                 n_components = n_terms = live_terms(
-                    block, width, *model_parts, queue, per_row[1], packed, terms
+                    block, width, *model_parts, gap, queue, per_row, packed, terms
                 )
             elif len(constants) == 0:
                 for k in range(n_components):
@@ -147,7 +153,15 @@ def soft_pass(
                     if k != label:
                         terms[k, t] = -np.inf
             plain = count == width and len(weights) + len(log_densities) + len(labels) == 0
-            normalise(terms, n_terms, width, per_row, scores[chunk, model], plain)
+            normalise(
+                terms,
+                n_terms,
+                width,
+                per_row,
+                scores[chunk, model],
+                plain,
+                None if queue is None else gap,
+            )
 
             for t in range(count if len(log_densities) else 0):
                 log_densities[start + t] = per_row[1, t]
@@ -166,7 +180,9 @@ def soft_pass(
             for k in range(n_components if len(totals) else 0):
                 if cells is not None:
                     missing.fill(block, n_cells, k, cells)
-                kept = pack_rows(block, width, terms, k, per_row, picks, packed) if d > 5 else -1
+                kept = -1
+                if packs:
+                    kept = pack_rows(block, width, terms, k, per_row, least_share, picks, packed)
                 if kept != 0:
                     source, size = (block, count) if kept < 0 else (packed, kept)
                     c = low + (k if queue is None else queue[k])
@@ -175,7 +191,8 @@ def soft_pass(
                         own_rows, rank = projections.rows[c:], projections.ranks[c]
                         add_sketch(source, size, shares, mean, own_rows, rank, weighted, out)
                         out = out[-3:]
-                    add_moments(source, size, shares, mean, 0, centred, weighted, out)
+                    starts = None if queue is None else picks
+                    add_moments(source, size, shares, mean, 0, centred, weighted, out, starts)
             start += count
         if cells is not None:  # noqa: SIM102 - Numba only prunes a bare test for None
             if len(totals):

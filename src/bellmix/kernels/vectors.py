@@ -160,13 +160,25 @@ def if_less(context: Any, builder: Any, kinds: Any, *values: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
+def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        low = shuffle(builder, vector, vector, list(range(half)))
+        vector = combine(low, shuffle(builder, vector, vector, list(range(half, 2 * half))))
+    return builder.extract_element(vector, INT32(0))
+
+
 @primitive(lambda vector: vector.dtype)
 def total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """The sum of the lanes."""
-    while (half := vector.type.count // 2) > 0:
-        low = shuffle(builder, vector, vector, list(range(half)))
-        vector = builder.fadd(low, shuffle(builder, vector, vector, list(range(half, 2 * half))))
-    return builder.extract_element(vector, INT32(0))
+    return _fold(builder, vector, builder.fadd)
+
+
+@primitive(lambda vector: vector.dtype)
+def lowest(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
+    """The least of the lanes."""
+    return _fold(
+        builder, vector, lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
 
 
 @primitive(lambda *_: types.int64)

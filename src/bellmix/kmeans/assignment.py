@@ -64,7 +64,9 @@ def reassign(
     # Stages can stop early only for whole vectors of rows, which must then be alike.
     stages = sum(2 * end <= d for end in kernels.hard.STAGE_ENDS) * rows.neighbours_together
     lines, moves = np.empty((len(centres), d + 1 + stages), np.float32), np.empty((len(centres), 3))
-    kernels.hard.describe_centres(offsets, centres, drifts, frame, lines, moves)
+    kernels.hard.describe_centres(
+        offsets, centres, kernels.strides.strided(centres), drifts, frame, lines, moves
+    )
     weights = _NO_WEIGHTS if rows.weights is None else rows.weights
     inputs = (kernels.strides.strided(rows.values), frame, weights, offsets, centres, lines, moves)
     state = (assignment.labels, assignment.uppers, assignment.lowers)

@@ -13,11 +13,16 @@ from bellmix.kmeans.seeding import lloyd_from_seeds
 
 
 def search_centres(
-    rows: Rows, n_clusters: int, random: np.random.RandomState
+    rows: Rows,
+    n_clusters: int,
+    random: np.random.RandomState,
+    *,
+    n_axes: int | None = None,
+    seeds_only: bool = False,
 ) -> tuple[Floats, float]:
     """Centres near the best solution, and the variance inside their clusters.
 
-    Many rows are searched by way of a sample.
+    Many rows are searched by way of a sample. Seeds are judged on the first `n_axes` columns.
     """
     sample, size = rows, max(tuning.KMEANS_ROWS, tuning.KMEANS_ROWS_A_CLUSTER * n_clusters)
     if rows.n_weighted > 2 * size:
@@ -37,11 +42,9 @@ def search_centres(
     n_starts = tuning.KMEANS_STARTS if n_clusters < tuning.MANY_CLUSTERS else 1
     if sample.n_rows * n_clusters < tuning.CHEAP_KMEANS_PAIRS:
         n_starts = tuning.CHEAP_KMEANS_STARTS
-    # `rotation_for` sets this mark, and on its principal axes the first few tell enough.
-    seen = tuning.SEEDING_AXES if rows.neighbours_together else None
-    counts = [n_clusters] * n_starts
-    best = lloyd_from_seeds(sample, counts, random, 0, tuning.BREATH_STEPS, seen).best()
-    best = breathe(sample, best, random)
+    counts, n_steps = [n_clusters] * n_starts, 0 if seeds_only else tuning.BREATH_STEPS
+    best = lloyd_from_seeds(sample, counts, random, 0, n_steps, n_axes).best()
+    best = best if seeds_only else breathe(sample, best, random)
     return best.centres, best.inertias[0] / (sample.total_weight * rows.n_columns)
 
 

@@ -14,7 +14,8 @@ def neighbourly_order(rows: Rows) -> tuple[Ints, float]:
     Also the mean squared distance to that row, as a share of the one between any two.
     """
     count = min(max(rows.n_rows // tuning.ROWS_A_CELL, 2), tuning.MOST_CELLS)
-    centres = rows.values[np.random.default_rng(0).choice(rows.n_rows, count)].astype(float)
+    drawn = rows.values[np.random.default_rng(0).choice(rows.n_rows, count)]
+    centres = np.unique(drawn.astype(float), axis=0)
     offsets = centres - centres.mean(axis=0)
     positions = offsets @ offsets[np.abs(offsets).sum(axis=1).argmax()]
     found = nearest_centres(rows, centres[positions.argsort()])

@@ -1,6 +1,5 @@
 """Wide rows on their principal axes. Distances stay the same, but most can then be cut short."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,8 +51,8 @@ def rotation_for(source: Source, n_clusters: int) -> Rotation | None:
         (source.values[part] - origin) @ axes[:, : tuning.LEADING_AXES] for part in source.slices()
     ]
     order = neighbourly_order(Rows(np.vstack(leading), n_threads=source.n_threads))[0]
-    rows = replace(source.reordered(order), neighbours_together=True)
-    turned = rows.values.astype(float, copy=False)
+    weights = None if source.weights is None else source.weights[order]
+    rows = Rows(np.empty((n, d)), weights, n_threads=source.n_threads, neighbours_together=True)
     for part in rows.slices():
-        turned[part] = (turned[part] - origin) @ axes
-    return Rotation(replace(rows, values=turned), order, origin, axes)
+        np.matmul(source.values[order[part]] - origin, axes, out=rows.values[part])
+    return Rotation(rows, order, origin, axes)

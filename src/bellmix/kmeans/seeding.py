@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bellmix import kernels, tuning
-from bellmix.core.arrays import Ints
+from bellmix.core.arrays import Floats, Ints, for_kernel
 from bellmix.core.batch import Layout
 from bellmix.data.rows import Rows
 from bellmix.data.sampling import uniform_sample
@@ -21,21 +21,28 @@ _CELLS_A_CALL = 200_000_000
 
 def plus_plus(rows: Rows, counts: list[int], random: np.random.RandomState) -> Ints:
     """Row numbers of greedy k-means++ seeds, for each count in turn, end to end."""
-    columns = np.array(rows.values.T, dtype=float, order="C")
-    weights, work = rows.frequencies(), np.empty((4, rows.n_rows))
+    tiles, weights = _in_tiles(rows)
     seeds = np.empty(sum(counts), dtype=np.int64)
     for offset, count in zip(Layout(counts).offsets, counts, strict=False):
         trials = 2 + int(math.log(count))
         # The first seed takes one draw. In this order a seed gives what it does in scikit-learn.
         draws = random.random_sample(1 + (count - 1) * trials)
         draws = np.concatenate([draws[:1].repeat(trials - 1), draws]).reshape(count, trials)
-        at_once = max(1, _CELLS_A_CALL // (columns.size * trials))
+        picks = np.empty(trials + -trials % kernels.seeding.AT_ONCE, dtype=np.int64)
+        state = np.full(len(weights), np.inf), np.empty((len(picks), len(weights))), picks
+        at_once = max(1, _CELLS_A_CALL // (tiles.size * trials))
         for first in range(0, count, at_once):
             stop = min(first + at_once, count)
-            kernels.seeding.add_seeds(
-                columns, weights, draws, first, stop, work[0], work[1:], seeds[offset:]
-            )
+            kernels.seeding.add_seeds(tiles, weights, draws, first, stop, *state, seeds[offset:])
     return seeds
+
+
+def _in_tiles(rows: Rows) -> tuple[Floats, Floats]:
+    """The rows as (vectors, d, lanes) and their weights, filled up with copies of no weight."""
+    lanes, n = kernels.vectors.VECTOR_BYTES // 8, rows.n_rows
+    places = np.arange(n + -n % lanes)
+    tiles = rows.values[places % n].reshape(len(places) // lanes, lanes, rows.n_columns)
+    return for_kernel(tiles.swapaxes(1, 2)), rows.frequencies()[places % n] * (places < n)
 
 
 def lloyd_from_seeds(

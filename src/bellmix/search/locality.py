@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from bellmix import tuning
-from bellmix.data.rows import Rows
+from bellmix.data.rows import LOST_IN_ROUNDING, Rows
 from bellmix.data.source import Source
+from bellmix.em.step import EM, Fits
 from bellmix.families.gaussian.compiled import pair_work
 from bellmix.kmeans.locality import neighbourly_order
 from bellmix.search.problem import Plan
@@ -21,4 +22,13 @@ def with_neighbours_together(source: Source, plan: Plan) -> Source:
     order, looseness = neighbourly_order(source)
     if looseness > tuning.LOOSEST_CELLS:
         return source
-    return replace(source.reordered(order), neighbours_together=True)
+    rows = source.reordered(order)
+    return replace(rows, neighbours_together=True, least_share=tuning.SKIPPED_SHARE)
+
+
+def with_nothing_skipped(em: EM, fit: Fits) -> Fits:
+    """The same parameters, with a likelihood that is exact to rounding."""
+    if not (isinstance(em.rows, Rows) and em.rows.neighbours_together):
+        return fit
+    exact = em.on(replace(em.rows, least_share=LOST_IN_ROUNDING))
+    return exact.evaluate(fit.parameters, fit).but(steps=fit.steps)

@@ -159,9 +159,8 @@ def cheapest_pairs(moments: Moments, profile: Profile) -> tuple[Ints, Ints]:
     if moments.covariances.n_columns > BLAS_COLUMNS:
         # The order only suggests what to try, which is not worth d^3 for each pair.
         moments = moments.but(covariances=Diagonal.of(moments.covariances))
-    siblings = Layout(layout.counts[layout.owner])
+    siblings, right = _nearby_siblings(moments, profile)
     left = siblings.owner
-    right = layout.offsets[layout.owner[left]] + siblings.within()
     variances = np.abs(moments.covariances.diagonals()) + profile.floor.variances
     gaps = moments.level_gaps(left, right) / 2
     for means, spread in zip(moments.means.T, variances.T, strict=True):
@@ -174,3 +173,22 @@ def cheapest_pairs(moments: Moments, profile: Profile) -> tuple[Ints, Ints]:
     left, right = np.divmod(np.unique(np.minimum(left, right) * n + np.maximum(left, right)), n)
     order = np.lexsort((merge_costs(moments, left, right, profile), layout.owner[left]))
     return left[order], right[order]
+
+
+def _nearby_siblings(moments: Moments, profile: Profile) -> tuple[Layout, Ints]:
+    """A run of its model's components for each component, itself among them.
+
+    Where they are many, the run is those nearest along the column in which the means vary most.
+    """
+    layout, owner = moments.layout, moments.layout.owner
+    runs = Layout(np.minimum(layout.counts, tuning.SIBLINGS_COMPARED)[owner])
+    order = np.arange(len(owner))
+    if layout.largest > tuning.SIBLINGS_COMPARED and moments.means.size:
+        column = (moments.means.std(axis=0) / profile.scales).argmax()
+        order = np.lexsort((moments.means[:, column], owner))
+    firsts = np.clip(
+        order.argsort() - runs.counts // 2,
+        layout.offsets[owner],
+        layout.offsets[owner + 1] - runs.counts,
+    )
+    return runs, order[firsts[runs.owner] + runs.within()]

@@ -8,13 +8,14 @@ from bellmix import kernels, tuning
 from bellmix.core.arrays import Floats, Ints
 from bellmix.core.batch import Layout
 from bellmix.data.rows import Rows
+from bellmix.engine.threads import run_each
 from bellmix.families.categorical.starts import indicator_points
 from bellmix.families.gaussian.groups import moments_of_groups
 from bellmix.families.gaussian.profile import Profile
 from bellmix.families.matrices import Dense, Diagonal
 from bellmix.families.statistics import Moments
 from bellmix.kmeans.breathing import breathe
-from bellmix.kmeans.lloyd import Clusterings
+from bellmix.kmeans.lloyd import Clusterings, run_lloyd
 from bellmix.kmeans.seeding import lloyd_from_seeds
 from bellmix.search.problem import Problem
 from bellmix.search.support import is_too_wide
@@ -26,8 +27,8 @@ def varied_starts(problem: Problem, counts: list[int], repeats: int) -> Moments:
 
     k-means runs on the columns scaled by their spread or by their range, on the whitened ones,
     and on single directions. Ranges keep a column that is nearly always 0 from outweighing the
-    others. The first start for each count is on the columns scaled by their spread. Categorical
-    columns join in for half of the starts.
+    others. Many components also start from rows drawn at random. The first start for each count is
+    on the columns scaled by their spread. Categorical columns join in for half of the starts.
     """
     rows = problem.em.rows.sample().completed(problem.profile.centres)
     found: list[Clusterings] = []
@@ -85,6 +86,12 @@ def _partitions(problem: Problem, rows: Rows, counts: list[int], repeats: int) -
         if counts[place] > most_unpolished
     ]
     found.append(plain)
+    if repeats > 1 and len(counts) == 1 and counts[0] > tuning.UNPOLISHED_COUNT:
+        # k-means spends its centres where rows are spread out, and a mixture where they are dense.
+        points = replace(rows, values=scaled)
+        chances = rows.frequencies() / rows.total_weight
+        seeds = scaled[random.choice(rows.n_rows, counts[0], p=chances)]
+        found.append(run_lloyd(points, Layout(counts), seeds, 0, 1))
     if n_ranged:
         found.append(cluster(scaled * (profile.scales / profile.spans), n_ranged))
     if n_whitened:
@@ -104,19 +111,24 @@ def annealed_starts(problem: Problem, labels: Ints, k: int, n_chains: int) -> Mo
     # The trace of ridge lets a group of dependent rows have an inverse.
     scatters = groups.covariances.scaled(groups.sizes) + Diagonal.holding(np.full((1, d), 1e-3))
     factors, log_dets = scatters.whiten()
-    counts = np.arange(n + 2)
+    inverses, counts = factors.gram().values, np.arange(n + 2)
     size_terms = (1 + d / 2) * counts * np.log(np.maximum(counts, 1))
     noise = random.gumbel(size=(sweeps, n, k))
     partitions = np.tile(labels.astype(np.int64), (n_chains, 1))
-    for partition, heat in zip(partitions, random.uniform(*tuning.HEAT, n_chains), strict=True):
+    heats = random.uniform(*tuning.HEAT, n_chains)
+    orders = [random.permutation(sweeps) for _ in range(n_chains)]
+
+    def cool(chain: int) -> None:
         sizes = groups.sizes.round().astype(np.int64)
-        state = (sizes, groups.means.copy(), factors.gram().values, -2 * log_dets)
-        temperatures = np.linspace(heat, tuning.COLD, sweeps)
-        cooling = temperatures[:, None, None] * noise[random.permutation(sweeps)]
+        state = (sizes, groups.means.copy(), inverses.copy(), -2 * log_dets)
+        temperatures = np.linspace(heats[chain], tuning.COLD, sweeps)
+        cooling = temperatures[:, None, None] * noise[orders[chain]]
         work = np.empty((k, d + 2))
         kernels.annealing.anneal(
-            white.values, partition, *state, size_terms, fewest_annealed(d), cooling, work
+            white.values, partitions[chain], *state, size_terms, fewest_annealed(d), cooling, work
         )
+
+    run_each(cool, n_chains, rows.n_threads)
     return problem.em.model.family.moments_of_groups(rows, Layout([k] * n_chains), partitions)
 
 

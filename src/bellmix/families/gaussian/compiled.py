@@ -192,6 +192,7 @@ def _run(
             levels,
             projections,
             queue,
+            rows.least_share,
             *sums[:2],
             results,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from bellmix import kernels, tuning
 from bellmix.core.arrays import Flags, Floats, Ints
+from bellmix.engine.threads import run_each
 from bellmix.families.gaussian.floor import Floor
 from bellmix.families.low_rank import LowRank
 from bellmix.families.matrices import Diagonal, Matrices
@@ -22,6 +23,8 @@ _ALIGNED = np.array([not s.oriented for s in STRUCTURES])
 _FACTORED = np.array([s.factored for s in STRUCTURES])
 # A low-rank distance is a difference, which loses as many digits as this share of a variance has.
 _LEAST_RESIDUAL = 1e-6
+# The components times d^3 that repay waking a thread: about 0.2 ms of rotations.
+_ROTATION_WORK_A_THREAD = 40_000
 
 
 class FittedCovariances(NamedTuple):
@@ -43,6 +46,7 @@ class CovarianceRule:
     exact: bool = True
     # The columns that are not constant, if some are. The others stand outside the structure.
     varying: Ints | None = None
+    n_threads: int = 1
 
     def fit(self, moments: Moments, structures: Ints, axes: Floats | None) -> FittedCovariances:
         """`structures` (models,) indexes the table. Without `axes` they are found afresh."""
@@ -147,19 +151,26 @@ class CovarianceRule:
         if self.exact:
             tolerance, (least, most) = tuning.EXACT_ROTATION_TOLERANCE, tuning.EXACT_SWEEPS
             sweeps = max(least, min(most, tuning.SWEEP_WORK // (k * d**3)))
-        kernels.rotations.fit_ellipsoids(
-            np.flatnonzero(chosen),
-            _LETTERS[structures],
-            moments.layout.offsets,
-            moments.sizes,
-            matrices.values,
-            axes,
-            tolerance,
-            sweeps,
-            np.empty((k + 2, d)),
-            np.empty((k, d)),
-            np.empty((2, *matrices.values.shape[1:])),
-        )
+        models = np.flatnonzero(chosen)
+        work = int(moments.layout.counts[models].sum()) * d**3 * matrices.is_dense
+        n_parts = max(1, min(self.n_threads, work // _ROTATION_WORK_A_THREAD))
+
+        def fit_part(part: int) -> None:
+            kernels.rotations.fit_ellipsoids(
+                models[part::n_parts].copy(),
+                _LETTERS[structures],
+                moments.layout.offsets,
+                moments.sizes,
+                matrices.values,
+                axes,
+                tolerance,
+                sweeps,
+                np.empty((k + 2, d)),
+                np.empty((k, d)),
+                np.empty((2, *matrices.values.shape[1:])),
+            )
+
+        run_each(fit_part, min(n_parts, len(models)), n_parts)
 
 
 def average(moments: Moments, structures: Ints) -> Matrices:

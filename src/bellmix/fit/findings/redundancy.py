@@ -41,7 +41,10 @@ def redundancies(problem: Problem, fit: Fits) -> Iterator[Finding]:
     sizes, factors = fit.moments.sizes, seen.parameters.covariances.whiten()[0]
     lesser = np.where(sizes[left] < sizes[right], left, right)
     suspect = (sizes[lesser] >= EMPTY * em.unit) & lie_inside(em, fit, lesser, factors)
-    suspect &= merge_costs(seen.moments, left, right, profile) < chance
+    if suspect.any():
+        suspect[suspect] = (
+            merge_costs(seen.moments, left[suspect], right[suspect], profile) < chance
+        )
     tried = np.flatnonzero(suspect)[: _PAIRS_TRIED if em.rows.n_rows < _LARGE_TABLE else 1]
     if len(tried) == 0:
         return
