@@ -77,3 +77,14 @@ def test_ctrl_c_stops_an_endless_fit():
         assert line
     process.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in process.communicate(timeout=60)[0]
+
+
+def test_rotations_and_annealing_give_the_same_bits_on_any_threads():
+    wide = random_mixture(3, 14, 0, 0.7).sample(300, 0)
+    one, three = (
+        GaussianMixture(
+            [2, 3], covariance_type=["VEV", "VVV"], random_state=0, n_jobs=n_jobs, prior=None
+        ).fit(wide)
+        for n_jobs in (1, 3)
+    )
+    assert one.covariances_.tobytes() == three.covariances_.tobytes()

@@ -185,3 +185,15 @@ def test_units_chunks_and_other_options_leave_the_groups_alone():
 def test_what_cannot_be_fitted_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         GaussianMixture(2, **options).fit(flat_groups(20, 4, 2, 1)[0])
+
+
+@pytest.mark.parametrize("kind", ["full", "tied"])
+def test_a_wide_fit_that_stops_at_once_is_where_further_steps_end(kind, monkeypatch):
+    X = flat_groups(60, 150, 4, 2)[0]
+    with monkeypatch.context() as patch:
+        patch.setattr("bellmix.fit.runs.finish", None)
+        at_once = quiet_fit(X, 4, covariance_type=kind)
+    monkeypatch.setattr("bellmix.fit.runs._UNMOVED", -1)
+    stepped = quiet_fit(X, 4, covariance_type=kind)
+    assert at_once.converged_ and at_once.log_likelihood_ == pytest.approx(stepped.log_likelihood_)
+    assert_allclose(at_once.covariances_, stepped.covariances_, atol=1e-9)

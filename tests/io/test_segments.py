@@ -189,3 +189,18 @@ def test_temporary_files_go_with_the_table_or_the_error(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="--header-row"):
         read_table("-", ReadOptions(header_row=99))
     assert not os.listdir(tmp_path)
+
+
+def test_counting_the_copies_of_a_cell_gives_the_same_kinds(table_of, monkeypatch):
+    text = "x,y,z\n" + "1.5,a,3%\n2,a,\nNA,b,3%\n" * 20 + "1.5,2021-03-04,4%\n"
+    each = table_of(text)
+    monkeypatch.setattr("bellmix.io.counting._CELLS_SAMPLED", 1)
+    monkeypatch.setattr("bellmix.io.counting._cells_repeat", lambda *_: True)
+    grouped = table_of(text)
+    assert grouped.n_rows == each.n_rows == 61
+    assert grouped.columns["x"].kinds == {"point": 21, "whole": 20, "missing": 20}
+    for name, column in each.columns.items():
+        assert (column.kinds, column.units) == (
+            grouped.columns[name].kinds,
+            grouped.columns[name].units,
+        )

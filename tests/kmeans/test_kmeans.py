@@ -12,6 +12,8 @@ from sklearn.metrics import adjusted_rand_score
 from support import blobs
 
 from bellmix import KMeans, Mixture
+from bellmix.data.rows import Rows
+from bellmix.kmeans.seeding import plus_plus
 
 
 @given(st.integers(1, 40), st.integers(1, 30), st.booleans(), st.sampled_from([0, 1e-4, 1e-2]))
@@ -102,3 +104,19 @@ def test_named_starts_take_float32(options):
     X, labels = blobs()
     found = KMeans(3, random_state=0, **options).fit_predict(X.astype(np.float32))
     assert adjusted_rand_score(labels, found) == 1
+
+
+@pytest.mark.parametrize(("n", "k"), [(61, 3), (333, 30), (1001, 500)])
+def test_seeds_are_scikit_learns_for_any_number_of_trials(n, k):
+    X, weights = np.random.default_rng(n).normal(size=(n, 5)), np.arange(n) % 4 + 1.0
+    ours = plus_plus(Rows(X, weights), [k], np.random.RandomState(0))
+    theirs = cluster.kmeans_plusplus(X, k, sample_weight=weights, random_state=0)[1]
+    # Late seeds tie, as two rows that are each other's nearest gain alike.
+    assert_array_equal(ours[:30], theirs[:30])
+    assert len(set(ours)) == k
+
+
+def test_a_few_iterations_ask_for_a_quick_and_rough_fit():
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    rough, usual = (KMeans(40, max_iter=steps, random_state=0).fit(X) for steps in (1, 300))
+    assert 1.02 < rough.inertia_ / usual.inertia_ < 1.3

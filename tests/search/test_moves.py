@@ -109,3 +109,14 @@ def test_merges_join_the_halves_of_a_group_or_drop_the_smallest():
     children = moves.merge_moves(parent, 2, profile, np.random.RandomState(0))[0]
     assert_allclose(children.take([0]).packed(), moments_of(X, labels).packed(), atol=1e-12)
     assert children.take([1]).sizes.sum() == 400
+
+
+def test_many_components_find_their_twins_without_comparing_all_pairs():
+    rng, k = np.random.default_rng(0), 3 * tuning.SIBLINGS_COMPARED
+    rows = Rows(np.repeat(rng.normal(size=(k, 3)), 20, axis=0) + rng.normal(size=(20 * k, 3)) / 500)
+    labels = rng.permutation(2 * k).repeat(10)
+    moments = moments_of_groups(rows, Layout([2 * k] * 2), np.array([labels, labels]), Dense)
+    left, right = moves.cheapest_pairs(moments, profile_columns(rows, Dense))
+    twins = {tuple(pair) for pair in np.sort(labels[::10].reshape(k, 2)).tolist()}
+    assert twins <= set(zip(left.tolist(), right.tolist(), strict=True))
+    assert (left // (2 * k) == right // (2 * k)).all()

@@ -7,14 +7,18 @@ from bellmix.io.cells import NUMBERS, WORDS, Kind, split_kind
 from bellmix.io.column import TableColumn
 from bellmix.io.raw import RawTable, Segment, stacked
 
+_CELLS_SAMPLED = 20_000
+
 
 def count_cells(raw: RawTable, columns: list[TableColumn]) -> None:
     """Fill in the columns' kinds and the segments' rows. A sample would miss some kinds."""
     typed = [column for column in columns if column.typed_kind]
     texts = [column for column in columns if not column.typed_kind]
+    first = raw.segments[0]
+    repeats = len(first.span) * len(texts) > 4 * _CELLS_SAMPLED and _cells_repeat(first, texts)
 
     def count(segment: Segment) -> Counter[tuple[TableColumn, str]]:
-        return _count_typed(segment, typed) + _count_texts(segment, texts)
+        return _count_typed(segment, typed) + _count_texts(segment, texts, repeats)
 
     for counts in raw.database.in_parallel(count, raw.segments):
         for (column, label), n_cells in counts.items():
@@ -35,13 +39,27 @@ def _count_typed(segment: Segment, columns: list[TableColumn]) -> Counter[tuple[
     return Counter({(c, str(c.typed_kind)): n for c, n in zip(columns, found, strict=True)})
 
 
-def _count_texts(segment: Segment, columns: list[TableColumn]) -> Counter[tuple[TableColumn, str]]:
+def _cells_repeat(segment: Segment, columns: list[TableColumn]) -> bool:
+    """Whether the first cells suggest rounded numbers or words, and not numbers in full."""
+    cells = stacked([column.text_sql for column in columns], segment.source)
+    first = f"(FROM {cells} LIMIT {_CELLS_SAMPLED})"
+    [(repeats,)] = segment.run(f"SELECT count(DISTINCT cell) < 0.9 * count(*) FROM {first}")
+    return bool(repeats)
+
+
+def _count_texts(
+    segment: Segment, columns: list[TableColumn], repeats: bool
+) -> Counter[tuple[TableColumn, str]]:
     if not columns:
         return Counter()
     cells = stacked([column.text_sql for column in columns], segment.numbered, segment.is_data)
-    found = segment.run(
-        f"SELECT tag, position, cell_kind(cell), count(*) FROM {cells} GROUP BY ALL"
-    )
+    # Counting the copies of a cell is far quicker than judging each, but is wasted without any.
+    copies = "count(*) AS copies" if repeats else "1 AS copies"
+    found = segment.run(f"""
+        SELECT tag, position, cell_kind(cell), sum(copies)
+        FROM (SELECT tag, position, cell, {copies} FROM {cells} {"GROUP BY ALL" * repeats})
+        GROUP BY ALL
+    """)
     if sum(row[-1] for row in found) != len(segment.span) * len(columns):
         raise InputError("Stray quotes make it unclear where the file's rows end.")
     counts = Counter({(columns[i], label): n for is_data, i, label, n in found if is_data})
