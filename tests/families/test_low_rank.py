@@ -197,3 +197,9 @@ def test_a_wide_fit_that_stops_at_once_is_where_further_steps_end(kind, monkeypa
     stepped = quiet_fit(X, 4, covariance_type=kind)
     assert at_once.converged_ and at_once.log_likelihood_ == pytest.approx(stepped.log_likelihood_)
     assert_allclose(at_once.covariances_, stepped.covariances_, atol=1e-9)
+
+
+def test_a_dense_fit_to_real_embeddings_takes_no_factor_that_joins_two_topics():
+    examples = Path(__file__).parents[2] / "examples"
+    X, texts = np.load(examples / "definitions.npy"), pd.read_csv(examples / "definitions.csv")
+    assert adjusted_rand_score(texts.topic, quiet_fit(X.astype(float), 5).predict(X)) > 0.85

@@ -119,7 +119,7 @@ class InputRules:
                 value = values[row, column]
                 problem = f"is {value:g}, too large to square; the limit is {LARGEST_VALUE:g}"
                 if np.isnan(value):
-                    problem = "is missing (NaN), which only GaussianMixture can take"
+                    problem = "is missing (NaN), which this estimator or method cannot take"
                 elif np.isinf(value):
                     problem = "is infinity"
                 place = self.place(first_row + part.start + row)

@@ -16,7 +16,7 @@ def points_of(rows: Rows, mixture: Mixture, random: np.random.RandomState) -> Fl
     """
     points = rows.values
     if rows.incomplete:
-        ends = mixture.responsibilities(rows).cumsum(axis=1)[:, :-1]
+        ends = mixture.responsibilities(rows).cumsum(axis=1)[:, : mixture.n_components - 1]
         own = (ends < random.random_sample((rows.n_rows, 1))).sum(axis=1)
         draws = random.normal(mixture.means[own], np.sqrt(mixture.variances[own]))
         points = np.where(np.isnan(points), draws, points)

@@ -125,7 +125,8 @@ def _one_gaussian_each(rows: Rows, k: int) -> Settings:
     """On a wide table, full covariances that the rows cannot support cost much and add nothing."""
     if not is_too_wide(rows, k):
         return Settings(k, "full")
-    return Settings(k, "diag" if rows.incomplete else "factor", prior=sharing_strength(rows, k))
+    structures = "diag" if rows.incomplete else ["EEI", "factor"]
+    return Settings(k, structures, prior=sharing_strength(rows, k))
 
 
 def _finer_counts(k: int, rows: Rows) -> Iterator[int]:

@@ -23,12 +23,16 @@ from bellmix.search.support import is_too_wide
 FACTOR = structure_named("factor")
 
 
-def with_rank(problem: Problem) -> Problem:
-    """With the rank that the user gave, or the one whose BIC is best on k-means partitions."""
+def with_rank(problem: Problem, least: int = 1) -> Problem:
+    """With the rank that the user gave, or the one whose BIC is best on k-means partitions.
+
+    A rank of 0, if `least` allows it, leaves diagonal covariances.
+    """
     plan = problem.plan
     if plan.form is not LowRank:
         return problem
-    return _with_form(problem, LowRank, plan.rank or _best_rank(problem))
+    rank = plan.rank or _best_rank(problem, least)
+    return _with_form(problem, LowRank if rank else Diagonal, rank)
 
 
 def _with_form(problem: Problem, form: Form, rank: int) -> Problem:
@@ -46,7 +50,7 @@ def _with_form(problem: Problem, form: Form, rank: int) -> Problem:
     )
 
 
-def _best_rank(problem: Problem) -> int:
+def _best_rank(problem: Problem, least: int) -> int:
     """One rank serves every count: the rank of whichever count and rank have the best BIC."""
     counts, n_rows = problem.plan.counts, problem.em.rows.total_weight / problem.em.unit
     # With a seed of its own, so that the choice neither varies nor disturbs a named start.
@@ -61,14 +65,14 @@ def _best_rank(problem: Problem) -> int:
         most = min([_most_factors(pilot, n_rows / k), *(rank + 1 for _, rank in choices)])
         ample = _with_form(pilot, LowRank, most)
         starts = varied_starts(ample, [k], 1 if k == 1 else 2)
-        options = [_best_truncation(pilot, starts.take([m]), n_rows) for m in range(len(starts))]
+        options = [_best_truncation(pilot, starts.take([m]), n_rows, least) for m in range(len(starts))]
         loss, groups = min(options, key=lambda option: option[0])
         if k > 1 and not is_too_wide(rows, k):
             # Groups that k-means has mixed up need more factors than the real ones do.
             em = _with_form(pilot, LowRank, LowRank.of(groups.covariances).rank).em
             start = em.begin(groups, np.array([FACTOR.number]))
             fit = race(em, start, tuning.RACE_SETTLED, tuning.SHORT_RACE)
-            loss, groups = _best_truncation(pilot, regrouped(ample.em, em, fit), n_rows)
+            loss, groups = _best_truncation(pilot, regrouped(ample.em, em, fit), n_rows, least)
         choices.append((loss, LowRank.of(groups.covariances).rank))
     return min(choices)[1]
 
@@ -86,10 +90,10 @@ def _most_factors(problem: Problem, rows_each: float) -> int:
     return max(1, int(min(bound, rows_each / tuning.ROWS_A_FACTOR, tuning.MOST_FACTORS)))
 
 
-def _best_truncation(problem: Problem, groups: Moments, n_rows: float) -> tuple[float, Moments]:
+def _best_truncation(problem: Problem, groups: Moments, n_rows: float, least: int) -> tuple[float, Moments]:
     """Half of the least BIC among the groups' lower ranks, and the groups at that rank."""
     k, d, options = groups.layout.largest, problem.profile.n_varying, []
-    for rank in range(LowRank.of(groups.covariances).rank, 0, -1):
+    for rank in range(LowRank.of(groups.covariances).rank, least - 1, -1):
         groups = groups.but(covariances=LowRank.of(groups.covariances).with_rank(rank))
         count = sum(FACTOR.count(k, d)) + FACTOR.count_loadings(k, d, rank)
         options.append((count * math.log(n_rows) / 2 - n_rows * _mean_fit(problem, groups), groups))

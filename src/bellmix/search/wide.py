@@ -35,6 +35,7 @@ def groups_by_factors(problem: Problem) -> Moments | None:
     plan = replace(plan, structures={FACTOR: "factor"}, form=LowRank, rank=None)
     sharing = Shrinkage.everywhere(Strengths(sharing_strength(rows, k), 0))
     model = replace(em.model.freed(), prior=sharing)
-    factored = with_rank(replace(problem, em=replace(em, model=model, rows=rows), plan=plan))
+    # A factor that the groups do not need lets one component stretch over two of them.
+    factored = with_rank(replace(problem, em=replace(em, model=model, rows=rows), plan=plan), 0)
     found = find_optimum(factored, k, FACTOR.number, plan.n_init).fit
     return regrouped(em, factored.em, found).scaled(em.rows.total_weight / rows.total_weight)
