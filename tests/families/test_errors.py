@@ -139,7 +139,7 @@ def test_peaks_without_spread_reach_the_maximum_and_are_no_collapse():
     assert_allclose([model.weights_[0], *model.means_[:, 0]], best.x, atol=1e-4)
     assert model.log_likelihood_ == pytest.approx(-best.fun, abs=1e-7)
     assert model.bic(X, errors=errors) == pytest.approx(model.selection_[0].bic)
-    assert " (0)" in model.summary() and "Threshold" not in model.summary()
+    assert " (0)" in model.summary() and "Cut-off" not in model.summary()
     with pytest.warns(UserWarning, match="fitted with measurement errors"):
         model.predict(X)
 

@@ -94,7 +94,7 @@ def test_verbose_reports_on_standard_error(capsys):
 )
 def test_a_doubtful_count_is_not_called_free_of_findings(kind, X, k):
     model = quiet_fit(X, k, covariance_type="auto")
-    assert kind in kinds(model) and "Findings: none" not in model.summary()
+    assert kind in kinds(model) and "raised no warning" not in model.summary()
 
 
 @pytest.mark.parametrize("extra", ["flag", "amount", "skewed"])

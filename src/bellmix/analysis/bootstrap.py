@@ -21,6 +21,7 @@ from bellmix.families.matrices import form_for
 from bellmix.fit.result import Result, mixture_of
 from bellmix.mixture import Mixture, description
 from bellmix.mixture.categories import level_points
+from bellmix.mixture.cutoffs import nearest_thresholds
 from bellmix.mixture.editing import reordered
 from bellmix.search.holdout import are_counts
 
@@ -151,7 +152,7 @@ def bootstrap(
         shares = interval(mixture.level_shares, np.array([m.level_shares for m in refits]))
     elif mixture.n_features == 1 and not result.typical_errors:
         found = np.array([boundary.at for boundary in description.listed_boundaries(mixture)])
-        thresholds = interval(found, [_nearest_thresholds(mixture, refit) for refit in refits])
+        thresholds = interval(found, [nearest_thresholds(mixture, refit) for refit in refits])
     covariances = Interval(
         *(form(part).dense() for part in interval(form.of(mixture.matrices).values, matrices))
     )
@@ -229,16 +230,3 @@ def _matched(refit: Mixture, original: Mixture, blur: Floats | None) -> Mixture:
     overlaps = level_points(original) @ level_points(refit).T / 2
     order = linear_sum_assignment(costs.sum(axis=2) - overlaps)[1]
     return refit if (np.diff(order) == 1).all() else reordered(refit, order)
-
-
-def _nearest_thresholds(original: Mixture, refit: Mixture) -> list[float]:
-    """For each threshold, the refit's between the same two components, or NaN if it has none."""
-    own, others = description.listed_boundaries(original), description.listed_boundaries(refit)
-    return [
-        min(
-            (other.at for other in others if other[1:3] == boundary[1:3]),
-            key=lambda at: abs(at - boundary.at),
-            default=np.nan,
-        )
-        for boundary in own
-    ]

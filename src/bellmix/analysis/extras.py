@@ -6,6 +6,7 @@ from typing import Any
 from bellmix.analysis.bootstrap import Bootstrap
 from bellmix.analysis.likelihood_ratio import LikelihoodRatioTest, table_of_tests
 from bellmix.analysis.traits import Description
+from bellmix.mixture.cutoffs import Intervals
 
 
 @dataclass
@@ -15,6 +16,14 @@ class Extras:
     description: Description | None = None
     bootstrap: Bootstrap | None = None
     tests: list[LikelihoodRatioTest] = field(default_factory=list)
+    # Why each of the file's other columns was not fitted.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def cutoff_intervals(self) -> Intervals | None:
+        if self.bootstrap is None or (found := self.bootstrap.thresholds) is None:
+            return None
+        return Intervals(found.low, found.high, self.bootstrap.confidence)
 
     def as_json(self, n_components: int) -> dict[str, Any]:
         """`lrt` is the test of this many components, or the first if that has none."""
@@ -27,12 +36,7 @@ class Extras:
             document |= {"lrt": own.as_json(), "lrt_by_k": [t.as_json() for t in self.tests]}
         return document
 
-    def paragraphs(self, *, with_classification: bool) -> list[str]:
-        parts = []
-        if (described := self.description) and len(described.names) > 1:
-            parts += [described.classification.table(described.names)] * with_classification
-            parts.append(described.table(fitted=False))
-        elif described and described.cells(fitted=False):
-            parts.append(described.table(fitted=False))
+    def paragraphs(self) -> list[str]:
+        parts = [self.description.table_of_others()] if self.description else []
         parts += [table_of_tests(self.tests)] if self.tests else []
         return parts + ([str(self.bootstrap)] if self.bootstrap else [])

@@ -1,6 +1,7 @@
 """What sets each component apart, as figures and in words."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -113,17 +114,11 @@ class Description:
         return sorted(found, key=lambda t: (t.component, -abs(np.nan_to_num(t.effect))))
 
     def sentences(self) -> list[str]:
-        sentences = []
-        for k, (name, weight) in enumerate(zip(self.names, self.weights, strict=True)):
-            traits = [column.most_telling(k) for column in self.columns.values()]
-            notable = sorted(
-                (t for t in traits if abs(t.effect) >= _NOTABLE), key=lambda t: -abs(t.effect)
-            )
-            words = (
-                "; ".join(map(str, notable[:_MOST_IN_WORDS])) or "near the average in every column"
-            )
-            sentences.append(text.printable(f"{name} ({weight:.1%} of rows): {words}."))
-        return sentences
+        return [
+            f"{text.printable(name)} ({weight:.1%} of rows): "
+            f"{traits_in_words(self.columns.values(), k)}."
+            for k, (name, weight) in enumerate(zip(self.names, self.weights, strict=True))
+        ]
 
     def cells(self, *, fitted: bool) -> list[list[str]]:
         """A row for each mean and each of the commonest levels; none without such columns."""
@@ -150,21 +145,32 @@ class Description:
         ]
         return {"components": self.names, "sentences": self.sentences(), "columns": columns}
 
+    def table_of_others(self) -> str:
+        """Of the columns that were not fitted, or nothing."""
+        if not (cells := self.cells(fitted=False)):
+            return ""
+        return (
+            "Columns that were not fitted, by the BCH method (standard errors); p tests that "
+            f"all are equal:\n{text.table(cells)}"
+        )
+
     def table(self, *, fitted: bool = True) -> str:
         """`fitted` says whether to table the fitted columns too."""
-        sentences = "\n".join(text.wrap(sentence, "  ") for sentence in self.sentences())
-        parts = [f"What sets each apart from all rows:\n{sentences}"]
+        parts = [f"What sets each apart from all rows:\n{text.paragraphs(self.sentences())}"]
         if fitted:
             parts.append(text.table(self.cells(fitted=True)))
-        if others := self.cells(fitted=False):
-            parts.append(
-                "Columns that were not fitted, by the BCH method (standard errors); p tests that "
-                f"all are equal:\n{text.table(others)}"
-            )
-        return "\n\n".join(parts)
+        return "\n\n".join(filter(None, [*parts, self.table_of_others()]))
 
     def __repr__(self) -> str:
         return self.table()
+
+
+def traits_in_words(columns: Iterable[ColumnProfile], k: int) -> str:
+    """The few that set component k apart the most."""
+    traits = [column.most_telling(k) for column in columns]
+    notable = sorted((t for t in traits if abs(t.effect) >= _NOTABLE), key=lambda t: -abs(t.effect))
+    words = "; ".join(map(str, notable[:_MOST_IN_WORDS]))
+    return text.printable(words) or "near the average in every column"
 
 
 def _figures(column: ColumnProfile, j: int) -> list[str]:

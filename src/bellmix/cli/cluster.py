@@ -62,7 +62,9 @@ def cluster(
     described = [table.column(name).name for name in split_names(describe, table.names)]
     read = chosen and [*chosen, *described]
     # Text is read even if it is not fitted, to describe the groups.
-    source = options.source_of(table, read, exclude, weights, None, jobs, wanted or "auto")
+    source, left_out = options.source_of(
+        table, read, exclude, weights, None, jobs, wanted or "auto"
+    )
     names = names_of(source)
     named = [column.name for column in source.categorical if wanted]
     if absent := set(described) - {table.find(name) for name in names}:
@@ -78,7 +80,7 @@ def cluster(
         fits_text=False,
     )
     found = driver.cluster(source, request, np.random.RandomState(seed))
-    found = replace(found, reword=with_option_names)
+    found = replace(found, left_out=left_out, reword=with_option_names)
     if model:
         found.mixture.replace(details=found.mixture.details | found.details()).save(model)
     if output:

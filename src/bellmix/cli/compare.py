@@ -36,7 +36,9 @@ def compare(
     from bellmix.analysis.comparison import compare_with_kmeans
 
     table = file_format.read(file)
-    source = options.source_of(table, options.split_names(columns, table.names), exclude, weights)
+    source, _ = options.source_of(
+        table, options.split_names(columns, table.names), exclude, weights
+    )
     result = compare_with_kmeans(
         source, k, covariance_type=covariance, scale=scale, random_state=seed
     )

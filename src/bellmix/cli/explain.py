@@ -130,7 +130,7 @@ def _rows_of_file(
         if coordinates or len(counters) == len(found):
             chosen = [name for name in found if name in coordinates or name not in counters]
             chosen = chosen or counters[-1:]
-    source = options.source_of(table, chosen, exclude)
+    source, _ = options.source_of(table, chosen, exclude)
     if source.sample() is not source:
         raise InputError("the file is too large to work through; give explain a part of it")
     return source.sample()

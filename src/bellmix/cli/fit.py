@@ -87,6 +87,7 @@ def fit(
     from bellmix.analysis.bootstrap import bootstrap as resample
     from bellmix.analysis.extras import Extras
     from bellmix.analysis.likelihood_ratio import likelihood_ratio_tests, testable_rows
+    from bellmix.analysis.summary import summary_of
     from bellmix.cli.checkpoint import Checkpoint
     from bellmix.data.sampling import standard_sample
     from bellmix.fit import driver
@@ -112,7 +113,7 @@ def fit(
     )
     described = split_names(describe, table.names)
     measured = options.parse_errors(errors, table)
-    source = options.source_of(
+    source, left_out = options.source_of(
         table, chosen, exclude, weights, labels, jobs, wanted, levels, described, measured
     )
     other = options.other_source(table, described, jobs)
@@ -124,11 +125,13 @@ def fit(
         settings = saved.resumed(settings)
     random = np.random.RandomState(seed)
     progress = Progress(verbose, 1, saved.save if saved else None)
-    result = with_advice(driver.fit(source, settings, random, progress), source)
-    result = result.reworded(with_option_names)
+    result = driver.fit(source, settings, random, progress)
+    if saved:
+        result = saved.with_its_choice(result)
+    result = with_advice(result, source).reworded(with_option_names)
     if saved:
         saved.save(result.mixture, result.covariance_type)
-    extras, interruption = Extras(), None
+    extras, interruption = Extras(left_out=left_out), None
     try:
         if other or result.mixture.n_components <= MOST_CLASSES:
             # Without other columns, a very large file's sample says as much as one more pass.
@@ -166,8 +169,7 @@ def fit(
     if as_json:
         options.print_json(result.as_json() | extras.as_json(result.mixture.n_components))
     else:
-        parts = [result.summary(), *extras.paragraphs(with_classification=not result.selection)]
-        print("\n\n".join(parts), file=sys.stderr if output == "-" else sys.stdout)
+        print(summary_of(result, extras), file=sys.stderr if output == "-" else sys.stdout)
     options.note_written(model, output, report)
     if interruption:
         raise interruption

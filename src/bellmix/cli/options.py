@@ -204,8 +204,8 @@ def source_of(
     levels: "Categorical" = (),
     described: Sequence[str] = (),
     errors: dict[str, str] | None = None,
-) -> "Source":
-    """The chosen columns' rows, with a note of the columns left out.
+) -> tuple["Source", dict[str, str]]:
+    """The chosen columns' rows, and why each other column is left out.
 
     `categorical` is as for `GaussianMixture`. `levels` are instead those that a model has already.
     """
@@ -226,12 +226,18 @@ def source_of(
     source = TableRows(table, choice.names, reading, weights, labels, errors).source()
     for line in () if columns else notes_on_error_columns(source):
         note(line)
-    return source
+    roles = {weights: "the weights", labels: "the known groups"}
+    roles |= dict.fromkeys(errors.values(), "measurement errors")
+    reasons = {table.find(name): role for name, role in roles.items() if name} | choice.left_out
+    used = set(map(table.find, choice.names))
+    return source, {
+        name: reasons.get(name, "by request") for name in table.names if name not in used
+    }
 
 
 def other_source(table: "Table", names: list[str], jobs: int | None) -> "Source | None":
     """The columns of --describe."""
-    return source_of(table, names, None, jobs=jobs, categorical="auto") if names else None
+    return source_of(table, names, None, jobs=jobs, categorical="auto")[0] if names else None
 
 
 def check_destinations(

@@ -65,7 +65,7 @@ def predict(
     measured = options.parse_errors(errors, table)
     if not measured and (caution := caution_without_errors(mixture, "--errors")):
         options.note(caution)
-    source = options.source_of(table, present, None, jobs=jobs, levels=levels, errors=measured)
+    source, _ = options.source_of(table, present, None, jobs=jobs, levels=levels, errors=measured)
     write_labelled(output, table, source, mixture, impute=impute, distances=distances)
 
 

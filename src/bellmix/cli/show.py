@@ -39,7 +39,7 @@ def show(
     Example:
       bellmix show model.json --given flipper_length_mm=210 --columns body_mass_g --ppf 0.05,0.95
     """
-    from bellmix.mixture import description
+    from bellmix.mixture import cutoffs, description
 
     mixture = _narrowed(model, given, columns)
     asked = {}
@@ -69,14 +69,15 @@ def show(
             description.column_names(mixture), mean, mixture.variance() ** 0.5, strict=True
         )
     ]
-    lines = description.error_notes(mixture) + description.threshold_notes(mixture)
+    lines = description.error_notes(mixture) + cutoffs.cutoff_sentences(mixture)
+    lines += cutoffs.mode_notes(mixture)
     lines += [f"{name}({x:g}) = {y:.8g}" for name, pairs in asked.items() for x, y in pairs]
     parts = [
         description.component_table(mixture),
         text.table([["overall", "mean", "standard deviation"], *overall_rows])
         if overall_rows
         else "",
-        "\n".join(lines),
+        text.paragraphs(lines),
     ]
     print("\n\n".join(filter(None, parts)))
 

@@ -5,6 +5,7 @@ import re
 _OPTIONS = {
     'n_components="auto"': "-k auto",
     'covariance_type="diag"': "--covariance diag",
+    "bootstrap(X)": "--bootstrap 200",
     "noise=True": "--noise",
     "prior=None": "--prior none",
     "categorical=": "--categorical",

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 WIDTH = 100
 
@@ -42,6 +42,15 @@ def printable(text: str) -> str:
 
 def wrap(paragraph: str, indent: str = "") -> str:
     return textwrap.fill(paragraph, WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def paragraphs(sentences: Iterable[str]) -> str:
+    """Each starts a line, and goes on indented."""
+    return "\n".join(wrap(sentence, "  ") for sentence in sentences if sentence)
+
+
+def listed(heading: str, sentences: Iterable[str]) -> str:
+    return f"{heading}:\n{paragraphs(f'- {sentence}' for sentence in sentences)}"
 
 
 def table(rows: Sequence[Sequence[str]], align: str = "<") -> str:

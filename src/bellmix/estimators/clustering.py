@@ -128,7 +128,7 @@ class MixtureClustering(ClusterMixin, ShowsSummary, Estimator):
         self._found, self._levels = found, source.categorical
         self.mixture_, self.n_clusters_ = found.mixture, found.n_groups
         self.columns_, self.findings_ = found.treatments(), found.findings
-        self.stability_, self.resampled_counts_ = found.stability
+        self.stability_, self.resampled_counts_ = found.stability.jaccard, found.stability.counts
         self.labels_ = source.map(found.labels, None, np.int64)
         self._remember_columns(source)
         return self

@@ -9,6 +9,7 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from bellmix.analysis.summary import summary_of
 from bellmix.core import text
 from bellmix.core.arrays import Floats, Ints
 from bellmix.core.errors import InputError, require_count
@@ -203,7 +204,7 @@ class MixtureEstimator(DensityMixin, ShowsSummary, Estimator):
         return self.mixture_.sample(n_samples, random, return_components=True)
 
     def summary(self) -> str:
-        """The components, figures and findings as text, which a notebook also shows.
+        """The fit in plain words, and then its figures, as text that a notebook also shows.
 
         Returns
         -------
@@ -211,7 +212,7 @@ class MixtureEstimator(DensityMixin, ShowsSummary, Estimator):
             After parameters are assigned or loaded, only the table of components.
         """
         if result := self._current_result():
-            return result.summary()
+            return summary_of(result)
         table = description.component_table(self.mixture_)
         origin = "come from a model file" if self.mixture_.details else "were assigned by hand"
         notes = map(text.wrap, description.error_notes(self.mixture_))

@@ -149,6 +149,7 @@ def online_step(before: Result, batch: Rows, forgetting: float) -> Result:
         ambiguity=float(seen.ambiguities[0] * total / batch.total_weight),
         history=[float(mean)],
         selection=None,
+        choice_was_lost=before.choice_was_lost or bool(before.selection),
         data_range=None,
     )
 

@@ -1,4 +1,4 @@
-"""A finished fit, and its summary."""
+"""A finished fit."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -19,8 +19,7 @@ from bellmix.families.shrinkage import Strengths
 from bellmix.families.statistics import Moments
 from bellmix.families.structures import STRUCTURES, ParameterCount, structure_named
 from bellmix.fit.findings import Finding
-from bellmix.fit.findings.finding import as_list
-from bellmix.mixture import Mixture, deconvolved, description
+from bellmix.mixture import Mixture, cutoffs, deconvolved, description
 from bellmix.mixture.categories import entries_of
 from bellmix.mixture.editing import held_constant
 from bellmix.search.candidates import Selection
@@ -56,6 +55,10 @@ class Result:
     data_range: list[float] | None = None
     # With measurement errors, each column's median one.
     typical_errors: list[float] | None = None
+    # How many groups the valleys in the rows make of the components, if that was looked at.
+    separate_groups: int | None = None
+    # Whether it went on from a choice among candidates whose table was not kept.
+    choice_was_lost: bool = False
     reword: Callable[[str], str] = str
 
     @classmethod
@@ -197,34 +200,10 @@ class Result:
             "findings": [asdict(finding) for finding in self.findings],
         }
 
-    def headline(self) -> str:
-        mixture, structure = self.mixture, structure_named(self.covariance_type)
-        shape = structure.description
-        if structure.factored:
-            shape = f"{text.plural(mixture.n_factors, 'common factor')} and a diagonal"
-        elif mixture.n_features == 1:
-            shape = "equal variances" if structure.code[0] == "E" else "varying variances"
-        weight = f" (N = {self.total_weight:,.6g})" if self.total_weight != self.n_rows else ""
-        rows = f"{text.plural(self.n_rows, 'row')}{weight}"
-        categorical = text.plural(len(mixture.categorical), "categorical column")
-        if mixture.n_features == 0:
-            classes = f"{mixture.n_components} latent class{'es' * (mixture.n_components > 1)}"
-            return f"{classes}, fitted to {rows} and {categorical}."
-        return (
-            f"{text.plural(mixture.n_components, 'Gaussian component')}"
-            f"{' and noise' if mixture.noise else ''}, covariance {self.covariance_type} "
-            f"({shape}), fitted to {rows} and {text.plural(mixture.n_features, 'column')}"
-            f"{f', with {categorical}' if mixture.categorical else ''}."
-        )
-
     def notes(self) -> list[str]:
         notes = description.error_notes(self.mixture)
         if listed := description.transformed_columns(self.mixture):
             notes.append(f"The components are Gaussian on a transformed scale: {listed}.")
-        if self.components_in_use is not None:
-            notes.append(
-                f"Components in use: {self.components_in_use} of {self.mixture.n_components}."
-            )
         if prior := self.prior:
             pulls = [
                 f"towards {target} by {rows:,.7g} row{'s' * (rows != 1)}"
@@ -243,60 +222,18 @@ class Result:
                 f"The shares of levels are drawn towards those of all rows by {family.strength:g} "
                 f"rows, so that none is 0. {self.reword('prior=None')} gives the exact maximum."
             )
-        if self.missing_cells:
-            cells, rows = (
-                text.plural(self.missing_cells, "missing cell"),
-                text.plural(self.incomplete_rows, "row"),
-            )
-            notes.append(f"{cells} in {rows}; each row counts with the cells that it has.")
         if self.labelled_rows:
             notes.append(f"The component of {text.plural(self.labelled_rows, 'row')} was known.")
         for part, which in (self.fixed or {}).items():
             notes.append(f"Held fixed: the {part} of components {', '.join(map(str, which))}.")
         # A fit by EM has a finding for a single mode.
-        return notes + description.threshold_notes(self.mixture, modes=self.model.is_variational)
+        return notes + (cutoffs.mode_notes(self.mixture) if self.model.is_variational else [])
 
     def reworded(self, reword: Callable[[str], str]) -> Self:
         """With the advice in its findings and notes put in another front's words."""
         findings = [replace(found, message=reword(found.message)) for found in self.findings]
         result = replace(self, findings=findings, reword=reword)
         return replace(result, mixture=self.mixture.replace(details=result.details()))
-
-    def summary(self) -> str:
-        figures = [
-            ["log-likelihood", f"{self.log_likelihood:.3f}", ""],
-            [
-                "free parameters",
-                str(self.n_parameters),
-                " + ".join(text.plural(n, name[:-1]) for name, n in self.counted_parts().items()),
-            ],
-            ["BIC", f"{self.bic:.3f}", "lower is better"],
-            ["AIC", f"{self.aic:.3f}", ""],
-        ]
-        parts = [
-            text.wrap(self.headline()),
-            "\n".join(text.wrap(str(found)) for found in self.findings if found.comes_first),
-            description.component_table(self.mixture, self.all_sizes),
-            text.table(figures, "<><"),
-            "\n".join(map(text.wrap, self.notes())),
-        ]
-        parts += self._about_the_choice(self.selection) if self.selection else []
-        rest = [found for found in self.findings if not found.comes_first]
-        if rest or not self.findings:
-            parts.append(as_list(rest))
-        return "\n\n".join(filter(None, parts))
-
-    def _about_the_choice(self, selection: Selection) -> list[str]:
-        by_k = selection.table_by_k()
-        if len(selection.by_k) == len(selection) and selection.criterion != "cv":
-            parts = [f"{by_k}\n{text.wrap(selection.verdict())}"]
-        else:
-            parts = [selection.table(5)]
-            parts += [f"By K, for {self.covariance_type}:\n{by_k}"] * (len(selection.by_k) > 1)
-        names = description.class_names(self.mixture)
-        if selection.classification and len(names) > 1:
-            parts.append(selection.classification.table(names))
-        return parts
 
 
 def _with_constant_columns(mixture: Mixture, problem: Problem, fit: Fits) -> Mixture:

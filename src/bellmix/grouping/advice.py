@@ -30,22 +30,28 @@ def with_advice(result: Result, source: Source) -> Result:
         return result
     if result.labelled_rows or result.fixed or not 0 < mixture.n_features <= _MOST_COLUMNS:
         return result
-    advice = [*_fewer_groups(mixture, source), *_skewed(mixture, source)]
-    return replace(result, findings=[*advice, *result.findings])
+    count = _count_groups(mixture, source)
+    advice = [*_fewer_groups(mixture.n_components, count), *_skewed(mixture, source)]
+    return replace(result, findings=[*advice, *result.findings], separate_groups=count)
 
 
-def _fewer_groups(mixture: Mixture, source: Source) -> Iterator[Finding]:
-    if not 1 < (k := mixture.n_components) <= tuning.AUTO_LIMIT:
-        return
+def _count_groups(mixture: Mixture, source: Source) -> int | None:
+    if not 1 < mixture.n_components <= tuning.AUTO_LIMIT:
+        return None
     random = np.random.RandomState(0)
     size = min(tuning.GROUPING_ROWS, _MOST_CELLS // mixture.n_features)
     sample, plain = unweighted_sample(source.sample(), size, random), mixture.untransformed
     points = points_of(with_ties_spread(sample, mixture.transforms, random), plain, random)
-    count = valley_groups(plain, transformed_rows(mixture.transforms, sample), points).max() + 1
-    if count < k:
-        message = f"Clear valleys in the rows part the {k} components into only {count} groups."
+    groups = valley_groups(plain, transformed_rows(mixture.transforms, sample), points)
+    return int(groups.max()) + 1
+
+
+def _fewer_groups(k: int, count: int | None) -> Iterator[Finding]:
+    if count and count < k:
+        valleys = "where the rows thin out"
+        message = f"Clear valleys, {valleys}, part the {k} components into only {count} groups."
         if count == 1:
-            message = f"No clear valley in the rows parts the {k} components into groups."
+            message = f"No clear valley, {valleys}, parts the {k} components into groups."
         yield Finding("fewer_groups", None, f"{message} For groups, use bellmix cluster.")
 
 

@@ -1,25 +1,36 @@
 """The groups that were found, and their summary."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from itertools import pairwise, zip_longest
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bellmix import tuning
+from bellmix.analysis.choice import GIVEN_COUNT
 from bellmix.analysis.describing import describe
+from bellmix.analysis.opening import (
+    NO_FINDINGS,
+    Opening,
+    column_sentences,
+    portraits_of,
+    treatments_of,
+    with_any_doubt,
+)
 from bellmix.analysis.traits import Description
 from bellmix.core import text
 from bellmix.core.arrays import Floats, Ints
 from bellmix.data.rows import Rows
 from bellmix.data.source import Source
-from bellmix.fit.findings.finding import Finding, as_list
+from bellmix.fit.findings.finding import Finding
 from bellmix.grouping.columns import gaussian_among, names_of, on_columns, part_of
 from bellmix.grouping.stability import Stability
 from bellmix.mixture import Mixture, description
+from bellmix.mixture.cutoffs import Intervals, cutoff_sentences, range_in_refits
 
 _MOST_TABLED = 20
 
@@ -42,8 +53,11 @@ class Clustering:
     stability: Stability
     # What sets the groups apart in the sample.
     profile: Description
+    # Why each of a file's other columns was not read.
+    left_out: dict[str, str] = field(default_factory=dict)
     reword: Callable[[str], str] = str
     KEY: ClassVar[str] = (
+        "A group is made of one or more components, which are bell-shaped clouds of rows. "
         "Stability is how much of a group stays the same when the rows are resampled, from 0 to 1."
     )
     PROFILE_KEY: ClassVar[str] = (
@@ -82,6 +96,12 @@ class Clustering:
     @property
     def n_groups(self) -> int:
         return self.mixture.n_groups
+
+    @cached_property
+    def cutoff_intervals(self) -> Intervals | None:
+        transforms = self.mixture.transforms
+        refits = [refit.replace(transforms=transforms) for refit in self.stability.refits]
+        return range_in_refits(self.mixture, refits)
 
     @property
     def findings(self) -> list[Finding]:
@@ -122,10 +142,7 @@ class Clustering:
         """What was done to each column."""
         done = dict.fromkeys(range(len(self.names)), "left out as constant")
         done |= dict.fromkeys(self.aside, "described but not fitted")
-        done |= dict.fromkeys(self.places, "fitted as categories")
-        for j, transform in zip_longest(self.mixture.gaussian_places, self.mixture.transforms):
-            scale = f"on the {transform.kind} scale" if transform else "as measured"
-            done[self.places[j]] = f"fitted {scale}"
+        done |= zip(self.places, treatments_of(self.mixture), strict=True)
         return {self.names[j]: words for j, words in done.items()}
 
     def details(self) -> dict[str, Any]:
@@ -141,27 +158,60 @@ class Clustering:
             "findings": [asdict(finding) for finding in self.findings],
         }
 
-    def headline(self) -> str:
-        return (
-            f"{text.plural(self.n_groups, 'group')} in {text.plural(self.n_rows, 'row')}, found on "
-            f"{text.plural(len(self.places), 'column')}."
+    def opening(self) -> Opening:
+        rows = text.plural(self.n_rows, "row")
+        headline = f"{text.plural(self.n_groups, 'group')} in {rows}."
+        if self.n_groups == 1 and self.basis != "given":
+            headline = f"No separate groups were found in {rows}."
+        return Opening(
+            with_any_doubt(headline, self.findings),
+            self.reword(self._meaning()),
+            cutoff_sentences(self.mixture, self.cutoff_intervals),
+            *portraits_of(self.mixture, self.sizes, self.profile.columns.values()),
+            list(self._sureness()),
+            self.findings,
+            column_sentences(self.treatments(), self.left_out),
         )
 
-    def about_the_count(self) -> str:
-        counts = self.stability.counts
-        if self.basis != "valleys":
-            given = self.basis == "given"
-            return "The count was given." if given else "The count is tentative."
-        said = "No clear valley parts the rows."
+    def _meaning(self) -> str:
+        if self.basis == "given":
+            return "The rows were cut into that many, whether or not they thin out between them."
+        if self.basis == "overlap":
+            return "The count is tentative, since the groups overlap."
         if self.n_groups > 1:
-            said = "Clear valleys part the groups."
-        if not counts:
-            return f"{said} One component describes them best."
-        others = [f"{k} in {times}" for k, times in counts.items() if k != self.n_groups]
+            return "Clear valleys, where the rows thin out, part the groups."
         return (
-            f"{said} The count was {self.n_groups} in {counts.get(self.n_groups, 0)} of "
-            f"{sum(counts.values())} resamples{''.join(f', {other}' for other in others)}."
+            "No clear valley, where the rows thin out, parts them. To cut them into segments "
+            "anyway, give n_clusters."
         )
+
+    def _sureness(self) -> Iterator[str]:
+        counts, held = self.stability.counts, self.stability.jaccard
+        if self.basis == "given":
+            yield GIVEN_COUNT
+        elif counts:
+            others = [
+                f"{k} in {text.plural(times, 'resample')}"
+                for k, times in counts.items()
+                if k != self.n_groups
+            ]
+            yield (
+                f"The count was {self.n_groups} in {counts.get(self.n_groups, 0)} of "
+                f"{sum(counts.values())} resamples (refits to rows drawn at random from these)."
+                + f" It was {', and '.join(others)}."
+                * bool(others)
+            )
+        elif self.n_groups == 1:
+            yield "A single bell shape describes the rows better than any mix that was tried."
+        if self.n_groups > 1:
+            yield (
+                f"When the rows are resampled, each group stays {math.floor(100 * held.min())}% "
+                f"the same or more, on average. Under {tuning.STABLE:.0%} counts as unstable."
+            )
+        if self.n_sampled == tuning.GROUPING_ROWS < self.n_rows:
+            yield f"The groups were found on a sample of {self.n_sampled:,} rows."
+        if not self.findings:
+            yield NO_FINDINGS
 
     def cells(self) -> list[list[str]]:
         components = np.bincount(self.mixture.component_labels)
@@ -170,23 +220,6 @@ class Clustering:
             [str(g), f"{size:,.0f}", f"{size / self.sizes.sum():.1%}", str(count), f"{held:.2f}"]
             for g, (size, count, held) in enumerate(figures)
         ]
-
-    def notes(self) -> list[str]:
-        by_treatment: dict[str, list[str]] = {}
-        for name, words in self.treatments().items():
-            by_treatment.setdefault(words, []).append(text.printable(name))
-        order = sorted(by_treatment, key=lambda words: (not words.startswith("fitted"), words))
-        notes = [f"{words.capitalize()}: {text.some(by_treatment[words])}." for words in order]
-        if self.n_groups == 1 and self.basis != "given":
-            notes.append(self.reword("To cut the rows into segments anyway, give n_clusters."))
-        if self.n_sampled == tuning.GROUPING_ROWS < self.n_rows:
-            notes.append(f"The groups were found on a sample of {self.n_sampled:,} rows.")
-        return notes + description.threshold_notes(self.mixture, modes=False)
-
-    def sentences(self) -> list[str]:
-        # The table has each group's share already, counted by labels.
-        traits = (sentence.partition(": ")[2] for sentence in self.profile.sentences())
-        return [f"Group {group}: {words}" for group, words in enumerate(traits)]
 
     def profile_cells(self) -> list[list[str]]:
         """The groups' means and shares: fitted columns, then the others that differ among them."""
@@ -217,15 +250,13 @@ class Clustering:
         return {"columns": fitted} | self.details() | parts
 
     def summary(self) -> str:
-        parts = [text.wrap(f"{self.headline()} {self.about_the_count()}")]
+        parts = [str(self.opening())]
         if self.n_groups > 1:
             parts += [
-                f"{text.table(self.cells())}\n{self.KEY}",
-                "\n".join(text.wrap(sentence, "  ") for sentence in self.sentences()),
+                f"{text.table(self.cells())}\n{text.wrap(self.KEY)}",
                 f"{text.table(self.profile_cells())}\n{self.PROFILE_KEY}",
             ]
-        notes = "\n".join(text.wrap(note, "  ") for note in self.notes())
-        return "\n\n".join([*parts, notes, as_list(self.findings)])
+        return "\n\n".join(parts)
 
 
 def describe_groups(

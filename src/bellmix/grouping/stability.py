@@ -1,5 +1,6 @@
 """How well groups hold when the rows are resampled."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bellmix.core.arrays import Floats, Ints
 from bellmix.data.rows import Rows
 from bellmix.grouping.search import Grouping, refits_of
+from bellmix.mixture import Mixture
 
 
 class Stability(NamedTuple):
@@ -14,6 +16,8 @@ class Stability(NamedTuple):
     jaccard: Floats
     # How many resamples had each number of groups. Empty unless valleys set the count.
     counts: dict[int, int]
+    # For one column's cut-offs: the resamples' fits, with their components in the same groups.
+    refits: Sequence[Mixture] = ()
 
 
 @np.errstate(all="ignore")
@@ -29,7 +33,10 @@ def stability_of(found: Grouping, rows: Rows, random: np.random.RandomState) -> 
     matches = [_best_jaccard(labels, refit.predict(rows), found.n_groups) for refit in refits]
     counts = [refit.n_groups for refit in found.refits]
     jaccard = np.sum(matches, axis=0) / len(matches) if matches else np.zeros(found.n_groups)
-    return Stability(jaccard, {count: counts.count(count) for count in sorted(set(counts))})
+    tally = {count: counts.count(count) for count in sorted(set(counts))}
+    if not mixture.n_features == mixture.width == 1:
+        return Stability(jaccard, tally)
+    return Stability(jaccard, tally, [refit.replace(groups=found.groups) for refit in refits])
 
 
 def _best_jaccard(labels: Ints, others: Ints, n_groups: int) -> Floats:

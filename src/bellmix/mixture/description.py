@@ -153,33 +153,3 @@ def listed_boundaries(mixture: Mixture) -> list[univariate.Boundary]:
         return []
     low, high = mixture.details.get("data_range") or (-np.inf, np.inf)
     return [found for found in groups.boundaries(mixture) if low <= found.at <= high]
-
-
-def threshold_notes(mixture: Mixture, *, modes: bool = True) -> list[str]:
-    """For one column: where the labels change, and whether the density has separate peaks."""
-    if mixture.n_features > 1 or mixture.categorical:
-        return []
-    if mixture.n_components > (most := univariate.MAX_THRESHOLD_COMPONENTS):
-        return [f"Thresholds are not given for more than {most:,} components."]
-    line = univariate.line_of(mixture, "thresholds")
-
-    def name(label: int) -> str:
-        return "noise" if label < 0 else f"{'group' if mixture.groups else 'component'} {label}"
-
-    variances = component_moments(mixture.transforms, mixture.means, mixture.variances)[1]
-    notes = [
-        f"Threshold at {text.number(b.at, variances.min() ** 0.5)}: {name(b.below)} below, "
-        f"{name(b.above)} above"
-        + ("." if mixture.groups else f"; expected error rate {b.error_rate:.2%}.")
-        for b in listed_boundaries(mixture)
-    ]
-    if (
-        modes
-        and not mixture.groups
-        and mixture.n_components > 1
-        and univariate.count_modes(line) == 1
-    ):
-        notes.append(
-            "The density has only one mode: the components overlap too much to form separate peaks."
-        )
-    return notes

@@ -12,6 +12,7 @@ from bellmix import plot
 from bellmix.analysis.comparison import compare_with_kmeans
 from bellmix.analysis.extras import Extras
 from bellmix.analysis.likelihood_ratio import cells_of_tests
+from bellmix.analysis.summary import model_sentence
 from bellmix.core import text
 from bellmix.core.arrays import Ints
 from bellmix.core.atomic import replacing
@@ -76,6 +77,7 @@ def write_report(
         "report.html",
         **sections,
         fit=fit,
+        answer=model_sentence(fit),
         title=title,
         command=command,
         components=_components(fit, scene),

@@ -11,6 +11,8 @@ from bellmix.mixture.classification import Classification
 
 # Kass and Raftery (1995) call a smaller difference in BIC not worth more than a bare mention.
 CLOSE_CALL = 2.0
+# The rest of their scale: the least difference for each verdict.
+_STRENGTHS = {10: "a very strong lead", 6: "a strong lead", CLOSE_CALL: "a modest lead"}
 _SAME_VALUE = 0.1
 _HEADINGS = {"bic": "BIC", "icl": "ICL", "aic": "AIC", "cv": "CV deviance"}
 
@@ -117,12 +119,19 @@ class Selection(list[Candidate]):
     def lead_over(self, other: Candidate) -> float:
         return max(self.value(other) - self.value(self[0]), 0)
 
+    def strength_over(self, other: Candidate) -> str:
+        """Whether the lead is large. Cross-validation has no such scale, so it may be empty."""
+        lead = self.lead_over(other)
+        words = next((words for least, words in _STRENGTHS.items() if lead >= least), None)
+        return "too close to call" if words is None else words * (self.criterion != "cv")
+
     def verdict(self) -> str:
         sentences = [f"Chosen by {self.heading} from {text.plural(len(self), 'candidate')}."]
         if other := self.runner_up:
+            strength = self.strength_over(other)
             sentences.append(
                 f"The runner-up, {self._name(other)}, is "
-                f"{self.lead_over(other):.1f} behind{': too close to call' * self.too_close}."
+                f"{self.lead_over(other):.1f} behind{f': {strength}' * bool(strength)}."
             )
         if aside := [other for other in self if other.set_aside]:
             counted = Counter(other.set_aside for other in aside).most_common()

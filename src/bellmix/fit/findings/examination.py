@@ -39,7 +39,7 @@ def examine(
             findings += _one_mode(problem.em, fit)
     findings += _unidentified(problem.em, fit)
     findings += _about_the_ending(problem, fit, found_once)
-    findings += _about_the_choice(selection) if selection else ()
+    findings += about_the_choice(selection) if selection else ()
     rows = problem.em.rows
     places = gaussian_places(rows.categorical, rows.n_columns)
     findings = [f if f.column is None else replace(f, column=places[f.column]) for f in findings]
@@ -83,12 +83,13 @@ def _about_the_ending(problem: Problem, fit: Fits, found_once: bool) -> Iterator
         yield Finding("seen_once", None, message)
 
 
-def _about_the_choice(selection: Selection) -> Iterator[Finding]:
+def about_the_choice(selection: Selection) -> Iterator[Finding]:
     k = selection[0].n_components
     if (other := selection.other_count) and selection.lead_over(other) < CLOSE_CALL:
         message = (
-            f"The number of components is too close to call: K = {other.n_components} is only "
-            f"{selection.lead_over(other):.1f} behind K = {k} in {selection.heading}. Look at both."
+            f"The number of components is too close to call: {other.n_components} scores almost as "
+            f"well as {k}, only {selection.lead_over(other):.1f} points behind in "
+            f"{selection.heading}. Look at both."
         )
         yield Finding("close_call", None, message)
     if selection.at_limit:
@@ -119,7 +120,7 @@ def _one_mode(em: EM, fit: Fits) -> Iterator[Finding]:
     has_fallen = np.logical_or.accumulate(rises < -1e-9)
     if not (has_fallen & (rises > 1e-9)).any():
         message = (
-            "The density has only one mode: no valley parts the components, so they may describe "
-            "the shape of one group rather than several groups."
+            "The model has only one mode, or peak: no valley parts the components, so they may "
+            "describe the shape of one group rather than several groups."
         )
         yield Finding("one_mode", None, message)

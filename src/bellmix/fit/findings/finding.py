@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bellmix.core.text import plural, wrap
+from bellmix.core.text import plural
 from bellmix.data.rows import Keys, column_label
 
 _SERIOUS = {
@@ -53,15 +53,18 @@ class Finding:
     @property
     def comes_first(self) -> bool:
         """Whether a summary must say it before the components, which could mislead without it."""
-        return self.kind in ("fewer_groups", "skewed")
+        return self.serious or self.kind in ("fewer_groups", "skewed")
+
+    @property
+    def label(self) -> str:
+        return "Warning" if self.serious else "Note"
+
+    @property
+    def labelled(self) -> str:
+        return f"{self.label}: {self.message}"
 
     def __str__(self) -> str:
         return self.message
-
-
-def as_list(findings: Sequence[Finding]) -> str:
-    listed = "\n".join(wrap(f"- {finding}", "  ") for finding in findings)
-    return f"Findings:\n{listed}" if listed else "Findings: none."
 
 
 def grouped(findings: Sequence[Finding], names: tuple[str, ...] | None) -> list[Finding]:
