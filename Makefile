@@ -7,19 +7,20 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.run
 	mkdir -p build
 	$(BIN)/bellmix cluster examples/penguins.csv \
-		--model build/model.json --output build/rows.csv --report build/report.html
+		--output build/rows.csv --report build/report.html
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
-	$(BIN)/ruff format --check src tests benchmarks docs/make_api.py
+	$(BIN)/ruff format --check src tests benchmarks docs/*.py examples/*.py
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: $(VENV)/.run
+docs: $(VENV)/.test
 	$(BIN)/python docs/make_api.py
+	$(BIN)/python docs/make_pages.py
 
 bench: $(VENV)/.test
 	$(BIN)/python -m benchmarks $(SUITES)
