@@ -136,7 +136,7 @@ class GaussianMixture(MixtureEstimator):
     effective_sizes_ : ndarray of shape (K,)
         N_k = sum_i w_i r_ik, under the final parameters.
     findings_ : list
-        Reasons not to trust the fit; see docs/guide.md. Each has `kind`, `component`, `column`,
+        Reasons not to trust the fit; see docs/findings.md. Each has `kind`, `component`, `column`,
         `others`, `message` and `serious`.
     selection_ : list or None
         If there was a choice, the candidates with the winner first. It also has `table()`,
