@@ -1,6 +1,5 @@
 """The manual's code runs, and what its pages show and conclude is what the product gives."""
 
-import json
 import re
 from decimal import Decimal
 from pkgutil import resolve_name
@@ -82,7 +81,7 @@ def test_a_page_shows_what_its_code_prints(page, tmp_path):
 # Each of these checks the results of one worked example, and yields what its prose must then say.
 
 
-def segments(names, folder):
+def segments(names):
     means = names["rows"].groupby("group").mean()
     assert means.color_intensity.argmin() == means.alcohol.argmin() == 0
     assert means[["alcohol", "proline", "flavanoids"]].idxmax().eq(1).all()
@@ -91,7 +90,7 @@ def segments(names, folder):
     yield f"match the cultivars for {right} of the {len(names['rows'])} wines"
 
 
-def latent_profiles(names, folder):
+def latent_profiles(names):
     best, second = names["tried"].selection_[:2]
     assert (best.n_components, second.n_components) == (4, 3)
     yield f"only {second.bic - best.bic:.1f} lower than at three"
@@ -107,9 +106,9 @@ def latent_profiles(names, folder):
     assert MixtureClustering(random_state=0).fit(names["X"]).n_clusters_ == 1
 
 
-def cut_off(names, folder):
-    found = json.loads((folder / "scores.json").read_text())["details"]["bootstrap"]["thresholds"]
-    (estimate,), (low,), (high,) = (found[key] for key in ("estimate", "low", "high"))
+def cut_off(names):
+    found = names["intervals"].thresholds
+    (estimate,), (low,), (high,) = found.estimate, found.low, found.high
     yield f"high above {estimate:.2f}, with a 95% interval from {low:.2f} to {high:.2f}"
     (other,) = names["tied"].mixture_.thresholds()
     assert high < other < 0.15
@@ -118,7 +117,7 @@ def cut_off(names, folder):
     yield f"puts {right / table.sum().sum():.0%} of the samples on the right side"
 
 
-def embeddings(names, folder):
+def embeddings(names):
     model, X, table = names["model"], names["X"], names["agreement"]
     yield f"It chose `{model.covariance_type_}`"
     assert list(table.idxmax(axis=1)) == ["food", "time", "body", "animal", "feeling"]
@@ -130,7 +129,7 @@ def embeddings(names, folder):
     assert MixtureClustering(random_state=0).fit(X).n_clusters_ == 1
 
 
-def em_by_hand(names, folder):
+def em_by_hand(names):
     steps = names["steps"]
     first, mixture = steps[0], steps[0].mixture
     terms = 0.5 * np.exp(-((4 - np.array([2, 8])) ** 2) / 8) / np.sqrt(8 * np.pi)
@@ -157,7 +156,7 @@ def test_a_worked_example_reaches_its_conclusion(page, tmp_path):
     (picture,) = pictures_of(page)
     assert (tmp_path / picture.name).exists()
     prose = " ".join(BLOCK.sub("", run.text).split())
-    for phrase in CONCLUSIONS[page.stem](run.names, tmp_path):
+    for phrase in CONCLUSIONS[page.stem](run.names):
         assert phrase in prose
 
 
@@ -186,7 +185,7 @@ def test_every_option_is_on_a_page():
     commands = get_command(app).commands.values()
     options = {max(p.opts, key=len) for c in commands for p in c.params if p.opts[0][0] == "-"}
     mentioned = re.findall(
-        r"`(--[a-z-]+|-[a-z]\b)", text_of("docs/cli.md") + text_of("docs/files.md")
+        r"`(--[a-z][a-z-]+|-[a-z]\b)", text_of("docs/cli.md") + text_of("docs/files.md")
     )
     assert options == set(mentioned)
 
