@@ -67,7 +67,7 @@ def test_weights_labels_noise_and_the_bootstrap(run):
     pd.DataFrame({"x": X[:, 0], "n": 2, "kind": names}).to_csv("d.csv", index=False)
     options = "--weights n --labels kind --noise --bootstrap 20"
     text = run(f"fit d.csv {options} --model m.json --output rows.csv")
-    assert "count as 600" in text and "threshold 1" in text and "20 rows was known" in text
+    assert "Sizes are out of 600" in text and "threshold 1" in text and "20 rows was known" in text
     mixture, rows = Mixture.load("m.json"), pd.read_csv("rows.csv")
     assert mixture.component_names == ("=high", "low") and mixture.noise
     assert mixture.details["bootstrap"]["n_resamples"] == 20
@@ -321,7 +321,7 @@ def test_fit_says_first_that_a_skewed_column_is_one_group(run):
     spending = np.random.default_rng(0).lognormal(8, 1, 600)
     pd.DataFrame({"spending": spending}).to_csv("s.csv", index=False)
     top = run("fit s.csv").partition("N_k")[0]
-    assert "no separate groups" in top and "log of spending" in top
+    assert "no clear gap between them" in top and "log of spending" in top
     listed = json.loads(run("fit s.csv --json --model m.json"))["thresholds"]
     every = Mixture.load("m.json").thresholds()
     assert every.min() < 0 and listed == every[(every > 0) & (every < spending.max())].tolist()

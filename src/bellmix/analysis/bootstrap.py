@@ -21,7 +21,7 @@ from bellmix.families.matrices import form_for
 from bellmix.fit.result import Result, mixture_of
 from bellmix.mixture import Mixture, description
 from bellmix.mixture.categories import level_points
-from bellmix.mixture.cutoffs import nearest_thresholds
+from bellmix.mixture.cutoffs import Intervals, nearest_thresholds
 from bellmix.mixture.editing import reordered
 from bellmix.search.holdout import are_counts
 
@@ -63,37 +63,58 @@ class Bootstrap:
             for name, interval in intervals.items()
         }
 
+    @property
+    def cutoff_intervals(self) -> Intervals | None:
+        found = self.thresholds
+        return Intervals(found.low, found.high, self.confidence) if found else None
+
+    @property
+    def caveat(self) -> str:
+        """Even the whole range of n refits covers only (n - 1) / (n + 1)."""
+        too_few = (self.n_resamples - 1) / (self.n_resamples + 1) < self.confidence - 1e-9
+        return "With so few refits, an interval is likely to be too narrow." * too_few
+
     def cells(self) -> list[list[str]]:
         """Weights, means, variances, shares and thresholds; `covariances` has the rest."""
-        entries: list[tuple[str, Interval, Any]] = []
-        for k in range(len(self.weights.estimate)):
-            entries.append((f"weight {k}", self.weights, k))
-            entries += [
-                (f"mean {k}, {name}", self.means, (k, j)) for j, name in enumerate(self.columns)
+        header, *thresholds = self.threshold_cells()
+        rows = [
+            [f"{kind} {k}{name and f', {name}'}", *figures]
+            for k in range(len(self.weights.estimate))
+            for kind, name, figures in self._of_component(k)
+        ]
+        return [header, *rows, *thresholds]
+
+    def cells_by_component(self) -> list[list[str]]:
+        """A column for each. A cell is "estimate (standard error)" over "low to high"."""
+        columns = [list(self._of_component(k)) for k in range(len(self.weights.estimate))]
+        return [["component", *map(str, range(len(columns)))]] + [
+            [
+                f"{line[0][0]}{line[0][1] and f' of {line[0][1]}'}",
+                *("{} ({})\n{} to {}".format(*figures) for _, _, figures in line),
             ]
-            entries += [
-                (f"variance {k}, {name}", self.covariances, (k, j, j))
-                for j, name in enumerate(self.columns)
+            for line in zip(*columns, strict=True)
+        ]
+
+    def threshold_cells(self) -> list[list[str]]:
+        rows = [
+            ["parameter", "estimate", "standard error", f"{100 * self.confidence:g}% from", "to"]
+        ]
+        if found := self.thresholds:
+            rows += [
+                [f"threshold {n + 1}", *_figures(found, n)] for n in range(len(found.estimate))
             ]
-            if self.shares:
-                entries += [
-                    (f"share {k}, {name}", self.shares, (k, j))
-                    for j, name in enumerate(self.levels)
-                ]
-        if self.thresholds:
-            entries += [
-                (f"threshold {n + 1}", self.thresholds, n)
-                for n in range(len(self.thresholds.estimate))
-            ]
-        level = f"{100 * self.confidence:g}%"
-        rows = [["parameter", "estimate", "standard error", f"{level} from", "to"]]
-        for name, interval, place in entries:
-            estimate, error, low, high = (float(values[place]) for values in interval)
-            ends = [
-                text.number(value, error if error > 0 else None) for value in (estimate, low, high)
-            ]
-            rows.append([name, ends[0], text.number(error, digits=2), *ends[1:]])
         return rows
+
+    def _of_component(self, k: int) -> Iterator[tuple[str, str, list[str]]]:
+        """Each parameter's kind, column and figures."""
+        yield "weight", "", _figures(self.weights, k)
+        for j, name in enumerate(self.columns):
+            yield "mean", name, _figures(self.means, (k, j))
+        for j, name in enumerate(self.columns):
+            yield "variance", name, _figures(self.covariances, (k, j, j))
+        for j, name in enumerate(self.levels):
+            assert self.shares
+            yield "share", name, _figures(self.shares, (k, j))
 
     def __repr__(self) -> str:
         return f"Bootstrap of {self.n_resamples} refits:\n{text.table(self.cells())}"
@@ -181,6 +202,13 @@ def resampled_fits(
         )
         if fit.objectives[0] > -np.inf:
             yield mixture_of(em, fit.parameters)
+
+
+def _figures(interval: Interval, place: Any) -> list[str]:
+    """The estimate, its standard error, and the ends."""
+    estimate, error, low, high = (float(values[place]) for values in interval)
+    shown = [text.number(value, error if error > 0 else None) for value in (estimate, low, high)]
+    return [shown[0], text.number(error, digits=2), *shown[1:]]
 
 
 def _listed(values: Floats) -> Any:

@@ -1,5 +1,7 @@
 """The choice among candidates, in plain words."""
 
+from collections.abc import Iterable
+
 from bellmix.core import text
 from bellmix.families.structures import structure_named
 from bellmix.search.candidates import Selection
@@ -21,6 +23,23 @@ def shape_of(covariance_type: str, n_columns: int) -> str:
     if n_columns == 1:
         return "equal variances" if structure.code[0] == "E" else "varying variances"
     return structure.description
+
+
+def codes_in_words(covariance_types: Iterable[str], n_columns: int) -> str:
+    shapes = [f"{name}: {shape_of(name, n_columns)}" for name in dict.fromkeys(covariance_types)]
+    return f"A model is named by its covariance. {'; '.join(shapes)}." if n_columns else ""
+
+
+def what_was_compared(selection: Selection) -> str:
+    differences = ["number of components, K"] * (len(counts_tried(selection)) > 1)
+    if len(selection.by_k) < len(selection):
+        differences.append("covariance, which is the shape that a component may take")
+    if not differences:
+        return "Only one model was a candidate."
+    return (
+        f"The candidates differ in their {', and their '.join(differences)}. Each got a score, "
+        f"{selection.heading}, and the lowest sound one won."
+    )
 
 
 def about_the_count(selection: Selection) -> str:

@@ -21,9 +21,7 @@ class Extras:
 
     @property
     def cutoff_intervals(self) -> Intervals | None:
-        if self.bootstrap is None or (found := self.bootstrap.thresholds) is None:
-            return None
-        return Intervals(found.low, found.high, self.bootstrap.confidence)
+        return self.bootstrap.cutoff_intervals if self.bootstrap else None
 
     def as_json(self, n_components: int) -> dict[str, Any]:
         """`lrt` is the test of this many components, or the first if that has none."""

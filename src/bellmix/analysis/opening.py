@@ -17,6 +17,8 @@ NO_FINDINGS = "The automatic checks on this fit raised no warning."
 _MOST_PORTRAITS = 30
 # Weights that add up to less are proportions, and no count of anything.
 _LEAST_COUNT = 10
+# A share of the rows that is none at all.
+_EMPTY = 1e-9
 
 
 class Portrait(NamedTuple):
@@ -89,12 +91,13 @@ def portraits_of(
         return f"{shown} of rows{count}"
 
     largest = np.argsort(-sizes[: mixture.n_groups], kind="stable")[:_MOST_PORTRAITS]
+    largest = largest[sizes[largest] > _EMPTY * total]
     portraits = [
         Portrait(
             k,
             text.printable(f"{noun.capitalize()} {names[k]}"),
             size_of(k),
-            traits_in_words(columns, k) if sizes[k] > 1e-6 * total else "empty",
+            traits_in_words(columns, k),
         )
         for k in sorted(largest.tolist())
     ]

@@ -149,8 +149,13 @@ def em_steps(
     return steps()
 
 
-def simple_start(rows: Rows, n_components: int, random: np.random.RandomState) -> Mixture:
-    """Equal weights, well spread rows as means, and a share of each column's variance."""
+def simple_start(
+    rows: Rows, n_components: int, random: np.random.RandomState, covariance_type: str = "full"
+) -> Mixture:
+    """Equal weights, well spread rows as means, and a share of each column's variance.
+
+    It has the covariances' structure. From outside that, the first step could lose.
+    """
     if require_count("n_components", n_components) > rows.n_weighted:
         raise InputError(too_few_rows(rows, n_components, "n_components"))
     profile = profile_columns(rows, Diagonal)
@@ -158,6 +163,8 @@ def simple_start(rows: Rows, n_components: int, random: np.random.RandomState) -
     scaled = replace(sample, values=(sample.values - profile.centres) / profile.scales)
     means = sample.values[plus_plus(scaled, [n_components], random)]
     variances = np.tile(profile.covariance.diagonals() / n_components, (n_components, 1))
+    if structure_named(covariance_type).code[1] == "I":
+        variances[:] = variances.mean()
     return Mixture(
         np.full(n_components, 1 / n_components),
         means[np.lexsort(means.T[::-1])],

@@ -58,9 +58,9 @@ def _headline(fit: Result) -> str:
         count = f"{text.plural(fit.components_in_use, 'component')} in use, of {k},"
     said = f"{count}{' and noise' * bool(fit.mixture.noise)} in {rows}"
     if fit.separate_groups == 1:
-        return f"{said}, but no separate groups."
+        return f"{said}, with no clear gap between them."
     if fit.separate_groups and fit.separate_groups < k:
-        return f"{said}, but only {fit.separate_groups} separate groups."
+        return f"{said}, but only {fit.separate_groups} clearly separate groups."
     if k == 1 and len(choice.counts_tried(fit.selection)) > 1:
         return f"{said}: no separate groups were found."
     return f"{said}."
@@ -106,7 +106,14 @@ def _about_the_rows(fit: Result, extras: Extras) -> Iterator[str]:
             sure, k = min(doubtful)
             said += f" Component {k} is the least sure: {sure:.0%} of those put in it belong there."
     yield said
-    if not extras.cutoff_intervals and any(c.is_real for c in cutoffs_of(fit.mixture)):
+    if not any(cutoff.is_real for cutoff in cutoffs_of(fit.mixture)):
+        return
+    if extras.bootstrap:
+        yield (
+            f"A cut-off's interval is from {extras.bootstrap.n_resamples} refits to rows drawn at "
+            f"random from these. {extras.bootstrap.caveat}"
+        ).strip()
+    else:
         yield fit.reword("A cut-off is an estimate: bootstrap(X) gives its interval.")
 
 
@@ -116,8 +123,8 @@ def _about_the_checks(fit: Result) -> Iterator[str]:
     if selection and selection.too_close and (rival := selection.runner_up):
         if rival.n_components == selection[0].n_components:
             yield (
-                f"The components' shape is too close to call: covariance {rival.covariance_type} "
-                f"scores almost as well as {fit.covariance_type}, with the same count."
+                "The components' exact shape is too close to call: another scores almost as well, "
+                "with the same count."
             )
     elif not fit.findings:
         yield NO_FINDINGS
@@ -130,8 +137,8 @@ def _about_the_cells(fit: Result) -> Iterator[str]:
         yield f"{cells} in {rows}; each row counts with the cells that it has."
     if not math.isclose(fit.total_weight, fit.n_rows):
         yield (
-            f"The rows count as {fit.total_weight:,.7g} in all, since a row counts as any weight "
-            "that it has, and an empty one not at all."
+            f"Sizes are out of {fit.total_weight:,.7g}: an empty row does not count, and a "
+            "weighted one counts as its weight."
         )
 
 
@@ -172,7 +179,9 @@ def summary_of(fit: Result, extras: Extras | None = None) -> str:
     ]
     if selection:
         if choice.has_several_shapes(selection):
-            parts.append(selection.table(_TABLED_CANDIDATES))
+            names = [row[0] for row in selection.cells(_TABLED_CANDIDATES)[1:]]
+            codes = text.wrap(choice.codes_in_words(names, mixture.n_features))
+            parts.append(f"{selection.table(_TABLED_CANDIDATES)}\n{codes}".strip())
         else:
             parts.append(text.wrap(selection.verdict()))
         if len(selection.by_k) > 1:

@@ -24,6 +24,8 @@ _TERMS = {
     "scores could still improve.",
     "set aside": "not allowed to win, for the reason given.",
     "standard error": "how much an estimate would typically change with a fresh sample of rows.",
+    "held-out": "kept out of a fit, so as to test it fairly.",
+    "adjusted Rand index": "how far two sets of labels agree, from 0 (by chance) to 1 (fully).",
     "nats": "the unit of log-likelihood. A gain of 0.1 a row makes a typical row about 10% more "
     "probable, and 0.7 twice as probable.",
 }

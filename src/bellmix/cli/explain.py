@@ -85,7 +85,7 @@ def explain(
     ):
         if part in held and given is None and first is None:
             raise InputError(f"--fixed holds known values, so give them with {option} or --start")
-    first = _start(source, first, k, means, variances, weights, seed)
+    first = _start(source, first, k, means, variances, weights, seed, covariance)
     steps = em_steps(source, first, covariance_type=covariance, fixed=held, max_iter=iterations)
     n_shown = rows or (source.n_rows if source.n_rows <= _ALL_SHOWN else _FIRST_SHOWN)
     document = walk_through(steps, n_shown, covariance)
@@ -144,6 +144,7 @@ def _start(
     variances: str | None,
     weights: str | None,
     seed: int,
+    covariance: str,
 ) -> "Mixture":
     """The model file or a simple start, with any parts that were given in place of its own."""
     import numpy as np
@@ -181,4 +182,5 @@ def _start(
         changes[name] = values.reshape(sizes[len(values)])
     if (spread := changes.pop("variances", None)) is not None:
         changes["covariances"] = spread if spread.ndim == 3 else np.broadcast_to(spread, (k, d))
-    return (first or simple_start(rows, k, np.random.RandomState(seed))).replace(**changes)
+    first = first or simple_start(rows, k, np.random.RandomState(seed), covariance)
+    return first.replace(**changes)

@@ -60,6 +60,6 @@ def _skewed(mixture: Mixture, source: Source) -> Iterator[Finding]:
         return
     transforms, gain = choose_transforms(source, "auto", fit)
     if gain > tuning.FAR_BETTER:
-        kinds = description.transformed_columns(mixture.replace(transforms=transforms))
+        kinds = description.transformed_columns(mixture.replace(transforms=transforms), most=3)
         message = f"A transform fits far better ({kinds}). Try --transforms auto."
         yield Finding("skewed", None, message)

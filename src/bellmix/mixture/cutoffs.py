@@ -29,8 +29,8 @@ class Cutoff(NamedTuple):
     boundary: univariate.Boundary
     # Whether the lower label is below it. Else a wider curve, or noise, wins a tail there.
     is_real: bool
-    # The lowest density between the two labels, over the lower of their peaks; 1 if it never dips.
-    floor: float
+    # Whether the density dips well between the two labels' centres.
+    in_valley: bool
     # The spread of the narrower side, which says how many digits to show.
     precision: float
     interval: tuple[float, float] | None = None
@@ -41,16 +41,17 @@ class Cutoff(NamedTuple):
         return text.number(self.boundary.at, self.precision)
 
     @property
+    def ends(self) -> str:
+        return " to ".join(text.number(end, self.precision) for end in self.interval or ())
+
+    @property
     def span(self) -> str:
         """Such as "95% interval 2.67 to 3.81", or nothing."""
-        if self.interval is None:
-            return ""
-        low, high = (text.number(end, self.precision) for end in self.interval)
-        return f"{100 * self.confidence:g}% interval {low} to {high}"
+        return f"{100 * self.confidence:g}% interval {self.ends}" if self.interval else ""
 
 
 def cutoffs_of(mixture: Mixture, intervals: Intervals | None = None) -> list[Cutoff]:
-    """The real ones first, from the deepest valley on. None unless there is one column."""
+    """The real ones first, and of those the ones in a valley. None unless there is one column."""
     if not _has_one_column(mixture) or mixture.n_components > univariate.MAX_THRESHOLD_COMPONENTS:
         return []
     members = membership(mixture)[: mixture.n_components, : mixture.n_groups].T * mixture.weights
@@ -61,14 +62,13 @@ def cutoffs_of(mixture: Mixture, intervals: Intervals | None = None) -> list[Cut
     for n, boundary in enumerate(listed_boundaries(mixture)):
         low, high = centres[boundary.below], centres[boundary.above]
         is_real = bool(min(boundary.below, boundary.above) >= 0 and low < high)
-        floor = _floor(mixture, low, high) if is_real else 1.0
+        in_valley = is_real and _dips(mixture, low, high)
         precision = min(spreads[label] for label in boundary[1:3] if label >= 0)
-        cutoff = Cutoff(boundary, is_real, floor, precision)
+        cutoff = Cutoff(boundary, is_real, in_valley, precision)
         if intervals and np.isfinite(ends := (intervals.lows[n], intervals.highs[n])).all():
             cutoff = cutoff._replace(interval=ends, confidence=intervals.confidence)
         cutoffs.append(cutoff)
-    # Those that are about as deep stay in the column's order.
-    return sorted(cutoffs, key=lambda cutoff: (not cutoff.is_real, round(cutoff.floor, 1)))
+    return sorted(cutoffs, key=lambda cutoff: (not cutoff.is_real, not cutoff.in_valley))
 
 
 def cutoff_sentences(mixture: Mixture, intervals: Intervals | None = None) -> list[str]:
@@ -80,28 +80,29 @@ def cutoff_sentences(mixture: Mixture, intervals: Intervals | None = None) -> li
     def name(label: int) -> str:
         return "noise" if label < 0 else f"{'group' if mixture.groups else 'component'} {label}"
 
-    sentences: list[str] = []
-    tails: list[str] = []
-    noise: list[str] = []
-    for cutoff in cutoffs_of(mixture, intervals):
-        _, below, above, error_rate = cutoff.boundary
-        sides = f"{name(below)} below, {name(above)} above"
-        if not cutoff.is_real:
-            (noise if -1 in (below, above) else tails).append(f"{cutoff.value} ({sides})")
-            continue
-        sentence = f"Cut-off at {cutoff.value}{f' ({cutoff.span})' * bool(cutoff.span)}: {sides}."
-        if not mixture.groups:
-            share = f"{error_rate:.1%}" if error_rate >= 0.001 else "under 0.1%"
-            sentence += f" The model expects {share} of all rows to fall on the wrong side."
-        if cutoff.floor > _SHALLOW:
-            sentence += " The two overlap, with little or no dip between them."
-        sentences.append(sentence)
-    if tails:
+    def sides(cutoff: Cutoff) -> str:
+        return f"{name(cutoff.boundary.below)} below, {name(cutoff.boundary.above)} above"
+
+    cutoffs, sentences = cutoffs_of(mixture, intervals), []
+    real = [cutoff for cutoff in cutoffs if cutoff.is_real]
+    # Groups have no error rates, and a long list is easier to read with one for all.
+    each_has_its_rate = not mixture.groups and len(real) <= _MOST_LISTED
+    for cutoff in real:
+        span = f" ({cutoff.span})" if cutoff.span else ""
         sentences.append(
-            f"The label {'also ' * bool(sentences)}changes at {text.some(tails, _MOST_LISTED)}, "
+            f"Cut-off at {cutoff.value}{span}: {sides(cutoff)}."
+            + (f" {_errors([cutoff], 'the wrong side')}" if each_has_its_rate else "")
+            + " The two overlap, with little or no dip between them." * (not cutoff.in_valley)
+        )
+    if not (mixture.groups or each_has_its_rate):
+        sentences.append(_errors(real, "the wrong side of one of these"))
+    others = {f"{c.value} ({sides(c)})": -1 in c.boundary[1:3] for c in cutoffs if not c.is_real}
+    if tails := [words for words, is_noise in others.items() if not is_noise]:
+        sentences.append(
+            f"The label {'also ' * bool(real)}changes at {text.some(tails, _MOST_LISTED)}, "
             "but only because a wider bell curve takes over the edge of a narrower one."
         )
-    if noise:
+    if noise := [words for words, is_noise in others.items() if is_noise]:
         sentences.append(f"The noise begins or ends at {text.some(noise, _MOST_LISTED)}.")
     return sentences
 
@@ -136,12 +137,18 @@ def mode_notes(mixture: Mixture) -> list[str]:
     return [note] * (univariate.count_modes(univariate.line_of(mixture, "modes")) == 1)
 
 
+def _errors(cutoffs: Sequence[Cutoff], where: str) -> str:
+    rate = sum(cutoff.boundary.error_rate for cutoff in cutoffs)
+    share = f"{rate:.1%}" if rate >= 0.001 else "under 0.1%"
+    return f"The model expects {share} of all rows to fall on {where}."
+
+
 def _has_one_column(mixture: Mixture) -> bool:
     return mixture.n_features == mixture.width == 1
 
 
-def _floor(mixture: Mixture, low: float, high: float) -> float:
+def _dips(mixture: Mixture, low: float, high: float) -> bool:
     """Between two points of the scale on which the components are Gaussian."""
     logs = mixture.untransformed.logpdf(np.linspace(low, high, _PLACES_BETWEEN))
     rims = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1])
-    return float(np.exp((logs - rims).min()))
+    return bool(np.exp((logs - rims).min()) < _SHALLOW)

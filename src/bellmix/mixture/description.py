@@ -126,13 +126,13 @@ def component_table(mixture: Mixture, sizes: Floats | None = None) -> str:
     return f"{table}\n{' '.join(keys)}"
 
 
-def transformed_columns(mixture: Mixture) -> str:
+def transformed_columns(mixture: Mixture, most: int = 12) -> str:
     """Such as "log of income, rent; sqrt of visits"."""
     kinds: dict[str, list[str]] = {}
     for name, transform in zip(column_names(mixture), mixture.transforms, strict=False):
         if transform:
             kinds.setdefault(transform.kind, []).append(text.printable(name))
-    return "; ".join(f"{kind} of {text.some(names)}" for kind, names in kinds.items())
+    return "; ".join(f"{kind} of {text.some(names, most)}" for kind, names in kinds.items())
 
 
 def error_notes(mixture: Mixture) -> list[str]:

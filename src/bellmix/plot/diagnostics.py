@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from bellmix.core.arrays import Floats
 from bellmix.core.errors import InputError
 from bellmix.mixture.groups import membership
 from bellmix.plot import style
@@ -14,12 +15,14 @@ from bellmix.search.candidates import Selection
 
 _NAMED_STRUCTURES = 4
 _LABELLED_BARS = 16
+_EVEN_GAPS = 10
 
 
 def criterion(model: Any, *, ax: Axes | None = None) -> Axes:
     """The criterion against K, with a line for each covariance structure.
 
-    The best four structures are named. Candidates that were set aside are left out.
+    The best four structures are named. Candidates that were set aside are left out, and a line
+    breaks where it has none. If only one K was tried, it shows how far each structure is behind.
 
     Parameters
     ----------
@@ -42,18 +45,15 @@ def criterion(model: Any, *, ax: Axes | None = None) -> Axes:
     selection = model if isinstance(model, Selection) else getattr(model, "selection_", None)
     if not selection:
         raise InputError('no candidates were compared; fit with n_components="auto" or a range')
-    ax, winner = style.one_axes(ax), selection[0]
-    lines: dict[str, list[tuple[int, float]]] = {}
-    for candidate in selection:
-        if candidate is winner or not candidate.set_aside:
-            point = candidate.n_components, selection.value(candidate)
-            lines.setdefault(candidate.covariance_type, []).append(point)
+    ax, winner, lines = style.one_axes(ax), selection[0], _lines_of(selection)
+    if all(candidate.n_components == winner.n_components for candidate in selection):
+        return _draw_structures(ax, selection)
     handles = {}
     for rank, (name, points) in enumerate(lines.items()):
         look: dict[str, Any] = {"c": style.colour(rank), "marker": style.marker(rank), "ms": 4}
         if rank >= _NAMED_STRUCTURES:
             name, look = "others", {"c": style.PALE, "marker": ".", "ms": 3, "lw": 1}
-        (handles[name],) = ax.plot(*np.transpose(sorted(points)), zorder=3 - rank / 20, **look)
+        (handles[name],) = ax.plot(*_with_breaks(points), zorder=3 - rank / 20, **look)
     (handles["chosen"],) = ax.plot(
         winner.n_components, selection.value(winner), "o", ms=12, mfc="none", mec=style.INK
     )
@@ -64,6 +64,48 @@ def criterion(model: Any, *, ax: Axes | None = None) -> Axes:
     style.legend(ax, list(handles.values()), list(handles))
     style.label_axes(ax, "components, K", f"{selection.heading} (lower is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return ax
+
+
+def named_structures(selection: Selection) -> list[str]:
+    """Those whose names `criterion` shows."""
+    one_count = len({candidate.n_components for candidate in selection}) == 1
+    return list(_lines_of(selection))[: None if one_count else _NAMED_STRUCTURES]
+
+
+def _lines_of(selection: Selection) -> dict[str, list[tuple[int, float]]]:
+    """Each structure's K and criterion, from the best structure on."""
+    lines: dict[str, list[tuple[int, float]]] = {}
+    for candidate in selection:
+        if not candidate.set_aside:
+            point = candidate.n_components, selection.value(candidate)
+            lines.setdefault(candidate.covariance_type, []).append(point)
+    return lines
+
+
+def _with_breaks(points: list[tuple[int, float]]) -> Floats:
+    """(2, n), with NaN between any two whose K are not neighbours."""
+    ordered = np.array(sorted(points), dtype=float)
+    return np.insert(ordered, np.flatnonzero(np.diff(ordered[:, 0]) > 1) + 1, np.nan, axis=0).T
+
+
+def _draw_structures(ax: Axes, selection: Selection) -> Axes:
+    best, k = selection.value(selection[0]), selection[0].n_components
+    gaps = {name: max(points[0][1] - best, 0) for name, points in _lines_of(selection).items()}
+    places = np.arange(len(gaps))
+    ax.hlines(places, 0, list(gaps.values()), color=style.PALE, lw=1)
+    ax.plot(list(gaps.values()), places, "o", color=style.colour(0), ms=5)
+    ax.plot(0, 0, "o", ms=12, mfc="none", mec=style.INK)
+    for place, gap in list(enumerate(gaps.values()))[1:]:
+        look: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": "x-small"}
+        ax.annotate(f"{gap:,.1f}", (gap, place), (6, 0), **look)
+    # On an even scale, a hopeless structure would squash the close ones together.
+    ax.set_xscale("symlog", linthresh=_EVEN_GAPS)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.set_xlim(-1, max(_EVEN_GAPS, 4 * max(filter(np.isfinite, gaps.values()))))
+    ax.set_yticks(places, list(gaps))
+    ax.set_ylim(len(gaps) - 0.4, -0.7)
+    style.label_axes(ax, f"{selection.heading} behind the best, with K = {k}", "covariance")
     return ax
 
 

@@ -16,7 +16,7 @@ from bellmix.plot.scene import mixture_in
 
 # The most means and levels that each plot has room for.
 PROFILE_ENTRIES, _HEAT_ENTRIES = 24, 60
-_NUMBERED_CELLS = 200
+_NUMBERED_CELLS, _NAMED_COMPONENTS = 200, 12
 _STANDARDISED = "standard deviations from all rows"
 
 
@@ -145,13 +145,13 @@ def heat_map(model: Any, *, ax: Axes | None = None) -> Axes:
     reach = float(np.clip(np.nan_to_num(np.abs(view.effects)).max(), 0.5, 3))
     mesh = ax.pcolormesh(view.effects.T, cmap="RdBu_r", vmin=-reach, vmax=reach)
     ax.figure.colorbar(mesh, ax=ax, label=_STANDARDISED, aspect=30).outline.set_visible(False)
-    numbered = k * m <= _NUMBERED_CELLS and k <= style.FEW_COMPONENTS
+    numbered = k * m <= _NUMBERED_CELLS and k <= _NAMED_COMPONENTS
     for (c, j), value in np.ndenumerate(view.values) if numbered else ():
         figure = f"{value:.0%}" if view.are_shares[j] else text.number(float(value), digits=3)
         ink = "white" if abs(view.effects[c, j]) > 0.6 * reach else style.INK
         ax.text(c + 0.5, j + 0.5, figure, ha="center", va="center", fontsize="x-small", color=ink)
-    step = -(-k // style.FEW_COMPONENTS)
-    names = [name.replace(" (", "\n(") for name in view.names]
+    step = -(-k // _NAMED_COMPONENTS)
+    names = [name.replace(" (", "\n").removesuffix(")") for name in view.names]
     ax.set_xticks(np.arange(k)[::step] + 0.5, names[::step], **style.LITERAL)
     ax.set_yticks(np.arange(m) + 0.5, view.labels, **style.LITERAL)
     ax.set_ylim(m, 0)

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from bellmix.analysis.side_by_side import Comparison
 from bellmix.mixture import Mixture
 from bellmix.mixture.conditioning import Column, Columns, places_of
-from bellmix.mixture.description import listed_boundaries
+from bellmix.mixture.cutoffs import cutoffs_of
 from bellmix.plot import layers, style
+from bellmix.plot.cutoffs import draw_cutoffs, intervals_in
 from bellmix.plot.plane import plane_of
 from bellmix.plot.scene import Scene, mixture_in, share_of_rows
 
@@ -24,9 +25,12 @@ def histogram(
     column: Column | None = None,
     *,
     sample_weight: Any = None,
+    intervals: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """One column's rows as bars, each component's curve, and their sum as a dashed line.
+
+    If the model has only that column, its cut-offs are marked.
 
     Parameters
     ----------
@@ -38,6 +42,8 @@ def histogram(
         By default, the one that separates the components best.
     sample_weight : array-like of shape (n,), optional
         The rows' frequencies.
+    intervals : Bootstrap, optional
+        The result of the model's `bootstrap`. Each cut-off's interval is then a labelled band.
     ax : Axes, optional
         Where to draw. By default on a new pyplot figure.
 
@@ -58,6 +64,7 @@ def histogram(
     place = scene.ranking[0] if column is None else places_of(scene.mixture, [column])[0]
     ax = style.one_axes(ax)
     style.remark(ax, scene.remarks + _draw_histogram(ax, scene, place, scene.mixture))
+    draw_cutoffs(ax, cutoffs_of(scene.whole, intervals_in(intervals, scene.whole)), labelled=True)
     return ax
 
 
@@ -284,6 +291,7 @@ def beside_kmeans(
         panel.set_title(title, loc="left", fontsize="medium", fontweight="bold")
         if plane is None:
             style.remark(panel, _draw_histogram(panel, scene, 0, mixture))
+            draw_cutoffs(panel, cutoffs_of(mixture), labelled=False)
             continue
         style.remark(panel, layers.frame_plane(panel, scene, plane))
         areas = layers.point_areas(scene)
@@ -300,9 +308,6 @@ def _draw_histogram(
     layers.frame_column(ax, scene, place, "density")
     (tallest, remarks), line = layers.draw_bars(ax, scene, place), mixture.marginal(place)
     curves = layers.draw_density(ax, line, tallest, small)
-    # Labels change at a point only if no other column has a say.
-    for boundary in listed_boundaries(mixture) if scene.whole.width == 1 else ():
-        ax.axvline(boundary.at, color=style.GREY, lw=0.8, ls=":")
     if not small:
         style.component_legend(ax, mixture, curves)
     return remarks

@@ -12,9 +12,13 @@ from bellmix.core.errors import InputError
 from bellmix.data.transforms import Transform
 from bellmix.mixture import Mixture
 
-# Okabe and Ito's colours, with Tol's wine and indigo in place of their yellow and black.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255")
-# Seven shapes against eight colours: no pair comes twice in 56 components.
+# Okabe and Ito's colours, with Tol's wine and indigo in place of their yellow and black, and then
+# four for large mixtures, where the numbers and the marks must help.
+_COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255"),
+    *("#999933", "#aa44dd", "#8c564b", "#115522"),
+)
+# Seven shapes against twelve colours: no pair comes twice in 84 components.
 _MARKERS = "os^DvPX"
 INK, GREY, PALE = "#1f2933", "#7b8590", "#d9dee3"
 # More than this are drawn finer, and without a legend.

@@ -43,4 +43,4 @@ def affordable_sample(fit: Result, rows: Rows, seed: int) -> tuple[Rows, Ints]:
 
 
 def is_sampled(fit: Result, sample: Rows) -> bool:
-    return not math.isclose(sample.total_weight, fit.total_weight)
+    return not math.isclose(sample.observed().total_weight, fit.total_weight)

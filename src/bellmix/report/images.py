@@ -38,8 +38,8 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def new_axes() -> Axes:
-    return Figure(SIZE, layout="constrained").subplots()
+def new_axes(size: tuple[float, float] = SIZE) -> Axes:
+    return Figure(size, layout="constrained").subplots()
 
 
 def address_of(figure: Any) -> str:

@@ -1,48 +1,43 @@
 """What the report says, section by section."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-from matplotlib.figure import Figure
+import numpy as np
 
 from bellmix import plot
+from bellmix.analysis import choice
+from bellmix.analysis.bootstrap import bootstrap
 from bellmix.analysis.comparison import compare_with_kmeans
 from bellmix.analysis.extras import Extras
 from bellmix.analysis.likelihood_ratio import cells_of_tests
-from bellmix.analysis.summary import model_sentence
-from bellmix.core import text
+from bellmix.analysis.summary import model_sentence, opening_of
 from bellmix.core.arrays import Ints
-from bellmix.core.atomic import replacing
 from bellmix.core.errors import InputError
 from bellmix.data.rows import Rows
 from bellmix.data.source import Source
 from bellmix.data.transforms import transformed_rows
 from bellmix.fit.result import Result
-from bellmix.mixture import Mixture
+from bellmix.mixture.cutoffs import cutoffs_of
 from bellmix.mixture.description import component_cells, level_names, parameter_names
 from bellmix.plot import style
-from bellmix.plot.overviews import PROFILE_ENTRIES, count_entries, heat_map_size
-from bellmix.plot.pictures import PAIRED_COLUMNS
-from bellmix.plot.scene import POINTS, Scene
+from bellmix.plot.diagnostics import named_structures
+from bellmix.plot.scene import Scene
 from bellmix.report.budget import affordable_sample, is_sampled, iteration_work
 from bellmix.report.images import address_of, house_style, image_of, new_axes
+from bellmix.report.pictures import doubt_pictures, overview_picture, pairs_picture, row_pictures
+from bellmix.report.rendering import write_page
 from bellmix.report.replay import replay
-from bellmix.version import __version__
+from bellmix.search.candidates import Selection
 
 _TABLED_COLUMNS, _TABLED_INTERVALS, _TABLED_CANDIDATES = 40, 300, 8
 _TABLED_CLASSES = 30
 # Nanoseconds an iteration, beyond which the comparison's search takes more than a few seconds.
 _COMPARISON_WORK = 3e6
-
-
-class Picture(NamedTuple):
-    address: str
-    title: str
-    caption: str
-    wide: bool = False
+# The same for the refits of a cut-off. Of 79, the second from each end makes exactly 95%.
+_CUTOFF_WORK, _CUTOFF_REFITS = 3e5, 79
 
 
 def write_report(
@@ -56,18 +51,20 @@ def write_report(
     seed: int = 0,
 ) -> None:
     """Write the report on `fit` to the rows of `source`. `command` is shown as its recipe."""
-    rows = source.sample()
-    scene, extras = Scene(fit.mixture, rows), extras or Extras()
+    rows, mixture = source.sample(), fit.mixture
+    extras = extras or Extras()
+    if extras.bootstrap is None:
+        extras = _with_cutoff_intervals(extras, fit, source, seed)
     with house_style():
+        pictures = row_pictures(mixture, rows, extras.cutoff_intervals) + doubt_pictures(fit, rows)
         sections: dict[str, Any] = {
-            "pictures": _pictures(fit, scene) if fit.mixture.n_features else [],
-            "overview": _overview(fit),
-            "criterion": fit.selection and image_of(plot.criterion, fit.selection),
+            "pictures": pictures + overview_picture(mixture) + pairs_picture(mixture, rows),
+            "choice": fit.selection and _choice(fit.selection, mixture.n_features),
             "comparison": None,
             "replay": None,
         }
         # Both are of Gaussians alone, on exact rows.
-        if not (fit.mixture.categorical or fit.typical_errors):
+        if not (mixture.categorical or fit.typical_errors):
             sample, numbers = affordable_sample(fit, rows, seed)
             plain, view, sample = _on_its_own_scale(fit, rows, sample)
             sections["comparison"] = _comparison(plain, sample, numbers, seed)
@@ -77,11 +74,12 @@ def write_report(
         "report.html",
         **sections,
         fit=fit,
-        answer=model_sentence(fit),
+        opening=opening_of(fit, extras),
+        model_sentence=model_sentence(fit),
         title=title,
         command=command,
-        components=_components(fit, scene),
-        candidates=fit.selection and fit.selection.cells(_TABLED_CANDIDATES),
+        colours=[style.colour(k) for k in style.labels_of(mixture)],
+        components=_components(fit, Scene(mixture, rows)),
         bootstrap=extras.bootstrap,
         description=extras.description,
         tests=extras.tests and cells_of_tests(extras.tests),
@@ -90,19 +88,35 @@ def write_report(
     )
 
 
-def write_page(path: str | os.PathLike[str], template: str, /, **fields: Any) -> None:
-    environment = Environment(
-        loader=PackageLoader("bellmix.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.get_template(template).render(fields, version=__version__)
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+def _with_cutoff_intervals(extras: Extras, fit: Result, source: Source, seed: int) -> Extras:
+    """A cut-off is what such a report is for, so it gets its interval unless that is slow."""
+    wanted = any(cutoff.is_real for cutoff in cutoffs_of(fit.mixture))
+    if wanted and iteration_work(fit, source.n_rows) <= _CUTOFF_WORK:
+        with suppress(InputError):
+            found = bootstrap(fit, source, _CUTOFF_REFITS, 0.95, np.random.RandomState(seed))
+            return replace(extras, bootstrap=found)
+    return extras
+
+
+def _choice(selection: Selection, n_columns: int) -> dict[str, Any]:
+    several_shapes, several_counts = choice.has_several_shapes(selection), len(selection.by_k) > 1
+    candidates = selection.cells(_TABLED_CANDIDATES) if several_shapes else []
+    caption = "Lower is better, and the ring marks the choice."
+    if len(choice.counts_tried(selection)) == 1:
+        caption = "Further left is better, and the ring marks the choice."
+    drawn = [candidate for candidate in selection if not candidate.set_aside]
+    if len(drawn) < len(selection):
+        caption += " Candidates that were set aside are not drawn."
+    named = [row[0] for row in candidates[1:]] + named_structures(selection)
+    return {
+        "introduction": choice.what_was_compared(selection),
+        "chart": len(drawn) > 1 and image_of(plot.criterion, selection),
+        "caption": caption,
+        "candidates": candidates,
+        "codes": choice.codes_in_words(named, n_columns) if several_shapes else "",
+        "reading": choice.reading_by_k(selection),
+        "by_k": selection.cells_by_k() if several_counts else [],
+    }
 
 
 def _on_its_own_scale(fit: Result, rows: Rows, sample: Rows) -> tuple[Result, Scene, Rows]:
@@ -118,12 +132,6 @@ def _on_its_own_scale(fit: Result, rows: Rows, sample: Rows) -> tuple[Result, Sc
     return replace(fit, mixture=mixture), Scene(mixture, rows), sample
 
 
-def _printable(value: Any) -> Any:
-    """File names can hold control characters, and halves of characters that UTF-8 refuses."""
-    plain = isinstance(value, str) and not isinstance(value, Markup)
-    return text.printable(value) if plain else value
-
-
 def _components(fit: Result, scene: Scene) -> dict[str, Any]:
     cells, d = component_cells(fit.mixture, fit.all_sizes), fit.mixture.n_features
     places, n_levels = scene.ranking[:_TABLED_COLUMNS] if d else [], len(level_names(fit.mixture))
@@ -134,60 +142,9 @@ def _components(fit: Result, scene: Scene) -> dict[str, Any]:
     return {
         "cells": list(zip(*cells, strict=True)) if turned else cells,
         "turned": turned,
-        "colours": [style.colour(k) for k in style.labels_of(fit.mixture)],
         "n_columns": len(places),
         "more_levels": n_levels > _TABLED_INTERVALS,
     }
-
-
-def _overview(fit: Result) -> Picture | None:
-    """The profile plot, or the heat map if there is too much for lines."""
-    mixture, n_entries = fit.mixture, count_entries(fit.mixture)
-    if mixture.n_components == 1 or n_entries == 1:
-        return None
-    if n_entries <= PROFILE_ENTRIES and mixture.n_components <= style.FEW_COMPONENTS:
-        ax = plot.profiles(mixture, ax=Figure((7.2, 3.8), layout="constrained").subplots())
-        caption = "Each line is a component, with its share of the rows."
-    else:
-        figure = Figure(heat_map_size(n_entries), layout="constrained")
-        ax = plot.heat_map(mixture, ax=figure.subplots())
-        caption = "Red is above the average of all rows, and blue below."
-    return Picture(address_of(ax.figure), "Profiles", caption, wide=True)
-
-
-def _pictures(fit: Result, scene: Scene) -> list[Picture]:
-    mixture, rows, (k, d) = fit.mixture, scene.whole_rows, fit.mixture.means.shape
-    pictures = []
-    if d > 1:
-        caption = "Each row has the mark of its likeliest component; an ellipse holds 95% of one."
-        if d > 2 and k > 1:
-            caption += " The view is the one that separates them best."
-        if fit.n_rows > POINTS:
-            caption += f" At most {POINTS:,} rows are drawn."
-        pictures.append(Picture(image_of(plot.scatter, mixture, rows), "The groups", caption))
-    caption = "Bars are the rows, curves the components, and the dashed line is their sum."
-    title = "The groups" if d == 1 else "The most telling column" if k > 1 else "One column"
-    pictures.append(Picture(image_of(plot.histogram, mixture, rows), title, caption))
-    if len(fit.all_sizes) > 1:
-        caption = (
-            "The larger a mark, the less sure its label."
-            if d > 1
-            else "Where curves cross, a row could belong to either component."
-        )
-        pictures.append(Picture(image_of(plot.uncertainty, mixture, rows), "Uncertainty", caption))
-        caption = "Each component's share, and the number of rows that it accounts for."
-        pictures.append(Picture(image_of(plot.weights, mixture, fit.all_sizes), "Sizes", caption))
-    return pictures + pairs_picture(mixture, rows)
-
-
-def pairs_picture(mixture: Mixture, rows: Rows | None) -> list[Picture]:
-    """None if the scatter shows every column, or small panels of so many groups cannot be read."""
-    if (d := mixture.n_features) <= 2 or mixture.n_groups > style.FEW_COMPONENTS:
-        return []
-    m, figure = min(d, PAIRED_COLUMNS), Figure((7.2, 6.4), layout="constrained")
-    plot.pairs(mixture, rows, ax=figure.subplots(m, m))
-    caption = f"The {m} columns that separate the components best." if d > m else ""
-    return [Picture(address_of(figure), "Column by column", caption, wide=True)]
 
 
 def _comparison(fit: Result, sample: Rows, numbers: Ints, seed: int) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 "use strict";
 // Coordinates are thousandths of the axes. A shape is a map of the unit circle or the unit bell.
 const byId = (id) => document.getElementById(id);
-const { frames: steps, points, radii, numbers, colours } = JSON.parse(byId("frames").textContent);
+const { frames: steps, points, radii, numbers, colours, largestShare } =
+  JSON.parse(byId("frames").textContent);
 const slider = byId("slider");
 const INK = "#1f2933";
 const along = (f) => Array.from({ length: 97 }, (_, i) => f(i / 96));
@@ -53,8 +54,11 @@ function show() {
   cleared(byId("chart")).dot(step.cursor, 6, "#d55e00");
   byId("iteration").textContent = step.iteration;
   byId("log-likelihood").textContent = step.logLikelihood;
-  const weights = step.weights.map((_, number) => step.weights[numbers.indexOf(number)]);
-  byId("weights").textContent = `Weights, from component 0 on: ${weights.join(", ")}.`;
+  step.sizes.forEach((figures, line) => {
+    const cells = byId("sizes").tBodies[0].rows[line].querySelectorAll("td");
+    figures.forEach((figure, place) => (cells[place].textContent = figure));
+    cells[3].firstChild.style.width = `${(100 * figures[2]) / largestShare}%`;
+  });
 }
 
 let timer = null;
@@ -75,6 +79,20 @@ byId("play").addEventListener("click", () => {
 });
 slider.addEventListener("input", () => {
   pause();
+  show();
+});
+// After Back, a browser may put the slider where it was and send no event.
+addEventListener("pageshow", show);
+// Paper has no slider, so it gets the last iteration.
+let onScreen = slider.value;
+addEventListener("beforeprint", () => {
+  pause();
+  onScreen = slider.value;
+  slider.value = slider.max;
+  show();
+});
+addEventListener("afterprint", () => {
+  slider.value = onScreen;
   show();
 });
 new ResizeObserver(show).observe(byId("picture"));
