@@ -15,7 +15,8 @@ INTRODUCTION = """\
 <!-- `make docs` writes this page from the docstrings. Edit those. -->
 
 Everything is imported from `bellmix`, and `help()` shows the same text. There are n rows, d columns
-and K components. A parameter that several methods of a class share is described under the first."""
+and K components. A parameter that several methods of a class share is described under the first.
+The [guide](guide.md) explains the terms."""
 # The page begins with these, and the other names follow in alphabetical order.
 LEADING = (
     "MixtureClustering",

@@ -86,6 +86,8 @@ def segments(names):
     assert means.color_intensity.argmin() == means.alcohol.argmin() == 0
     assert means[["alcohol", "proline", "flavanoids"]].idxmax().eq(1).all()
     assert means.color_intensity.argmax() == means.flavanoids.argmin() == 2
+    others = (MixtureClustering(random_state=seed).fit(names["wine"].data) for seed in range(1, 9))
+    assert any(other.n_clusters_ == 4 for other in others)
     right = names["agreement"].max(axis=1).sum()
     yield f"match the cultivars for {right} of the {len(names['rows'])} wines"
 
@@ -96,6 +98,7 @@ def latent_profiles(names):
     yield f"only {second.bic - best.bic:.1f} lower than at three"
     yield f"just {best.smallest_size:.0f} patients"
     yield f"At {names['test'].p_value:.2f} none of the others"
+    assert names["tried"].likelihood_ratio_test(names["X"], 19).p_value <= 0.05
     model, outcome = names["model"], names["description"].columns["progression"]
     yield from (f"Profile {k}, with {weight:.0%}" for k, weight in enumerate(model.weights_))
     yield "average {:.0f}, {:.0f} and {:.0f}".format(*outcome.values.ravel())
