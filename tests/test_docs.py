@@ -69,6 +69,7 @@ def test_only_a_last_digit_may_differ(printed, same):
     assert same_output("3 groups: mean -10.00", printed) == same
 
 
+@pytest.mark.filterwarnings("ignore:.*such as -999")  # the page on findings provokes this
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page not in EXAMPLES and blocks(text_of(page), "python", "sh")],
