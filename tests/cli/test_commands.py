@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -101,6 +102,44 @@ def test_an_interrupted_fit_resumes_from_its_checkpoint(run, monkeypatch):
     assert "Resuming" in run.notes
     assert_allclose(resumed["means"], json.loads(run(f"{FIT} --json"))["means"], rtol=1e-6)
     assert "not a checkpoint of this fit" in run(line.replace("-k 3", "-k 2"), fails=True)
+
+
+def test_a_resumed_choice_is_not_passed_off_as_given(run, monkeypatch, tmp_path):
+    line = "fit penguins.csv --columns body_mass_g -k 1-2 --checkpoint c.json"
+    first = run(line).partition("Columns:")[0]
+    assert "the most that was tried" in first and run(line).startswith(first)
+    assert len(json.loads(run(f"{line} --json"))["selection"]) == 4
+    (tmp_path / "c.json").unlink()
+    iteration = Progress.iteration
+
+    def interrupted(*arguments):
+        iteration(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Progress, "iteration", interrupted)
+        run(line, fails=True)
+    said = run(f"{line} --report r.html") + (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Resuming" in run.notes and "chosen in an earlier run" in said
+    assert "You gave" not in said and "was given" not in said
+
+
+def test_the_summary_says_groups_only_if_valleys_part_them_and_names_what_was_left_out(run):
+    said = " ".join(run(f"{FIT} --describe sex").split())
+    assert said.startswith("3 groups in 344 rows.")
+    assert "Described but not fitted: sex. - Left out: species (text), island (text), year" in said
+    said = run(FIT.replace("-k 3", "-k 4"))
+    assert said.startswith("4 components in 344 rows, but only 3 clearly separate groups.")
+
+
+def test_cluster_gives_one_column_its_cut_off_and_an_interval(run):
+    X, _ = blobs([[0], [7]], [200, 100], 1)
+    pd.DataFrame({"x": np.exp(X[:, 0]), "note": 1}).to_csv("d.csv", index=False)
+    said = run("cluster d.csv --transforms log --exclude note")
+    found = re.search(r"Cut-off at (\S+) \(90% interval (\S+) to (\S+)\)", said)
+    at, low, high = map(float, found.groups())
+    assert np.exp(3) < low < at < high < np.exp(4.2)
+    assert "Fitted on the log scale: x." in said and "Left out: note (by request)." in said
 
 
 @pytest.mark.parametrize("column", ["a", "weight", "group"])

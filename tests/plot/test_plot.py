@@ -124,6 +124,32 @@ def test_criterion_shows_each_candidate(ax):
     assert ax.lines[-1].get_xydata().tolist() == [[3, model.selection_[0].bic]]
 
 
+def test_criterion_joins_only_neighbouring_counts(ax):
+    plot.criterion(quiet_fit(blobs()[0], [1, 2, 3, 6], covariance_type="tied"), ax=ax)
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), [1, 2, 3, np.nan, 6])
+
+
+def test_criterion_of_a_given_count_is_drawn_against_the_structures(ax):
+    model = quiet_fit(blobs()[0], 3, covariance_type=["full", "tied", "diag"])
+    plot.criterion(model, ax=ax)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    assert dict(zip(names, ax.lines[0].get_xdata(), strict=True)) == {
+        c.covariance_type: c.bic - model.selection_[0].bic for c in model.selection_
+    }
+
+
+def test_a_cut_off_has_its_interval_as_a_labelled_band(ax):
+    X = blobs([[0], [5]])[0]
+    model = quiet_fit(X, 2, covariance_type="tied")
+    refits = model.bootstrap(X, 10)
+    band = plot.histogram(model, X, intervals=refits, ax=ax).patches[-1]
+    ends = [*refits.thresholds.low, *refits.thresholds.high]
+    assert [band.get_x(), band.get_x() + band.get_width()] == pytest.approx(ends)
+    assert ax.texts[-1].get_text().endswith("95% interval {:.3f} to {:.3f}".format(*ends))
+    with pytest.raises(InputError, match="this model's bootstrap"):
+        plot.histogram(model, X, intervals=ends, ax=ax)
+
+
 def test_convergence_runs_from_the_start_to_the_last_result(ax):
     X = LINE.sample(200, 0)
     steps = list(em_steps(X, LINE, max_iter=4))

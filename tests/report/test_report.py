@@ -1,7 +1,4 @@
-import html
-import json
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,38 +9,13 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from pages import replay_data, report, words
 from support import blobs, penguins, plain_steps, quiet_fit, random_mixture
 
 from bellmix import Mixture
 from bellmix.analysis.extras import Extras
-from bellmix.data.validation import InputRules
-from bellmix.report import write_report
 
 HOSTILE = ["</script><script>alert(1)</script>", "$\\bad{$ & 体重"]
-
-
-def report(folder, fit, X, sample_weight=None, **options):
-    options = {"title": "rows.csv", "command": "bellmix fit rows.csv"} | options
-    write_report(folder / "report.html", fit, InputRules().rows(X, sample_weight), **options)
-    return (folder / "report.html").read_text(encoding="utf-8")
-
-
-def words(page):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
-
-
-def replay_data(page):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
-    if path is None:
-        pytest.skip("no Chromium was found on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.mark.parametrize("d", [1, 2])
@@ -59,7 +31,7 @@ def test_the_slider_replays_em_in_a_browser(browser, tmp_path, d):
 
     def shown():
         pictures = page.locator("canvas").evaluate_all("all => all.map(c => c.toDataURL())")
-        figures = ("#iteration", "#weights", "#log-likelihood")
+        figures = ("#iteration", "#sizes", "#log-likelihood")
         return [*pictures, *map(page.inner_text, figures)]
 
     first = shown()
@@ -67,8 +39,10 @@ def test_the_slider_replays_em_in_a_browser(browser, tmp_path, d):
     last = shown()
     assert all(before != after for before, after in zip(first, last, strict=True))
     assert float(first[-1]) < float(last[-1]) == pytest.approx(model.log_likelihood_, abs=0.02)
-    weights = [float(weight) for weight in re.findall(r"0\.\d+", last[-2])]
+    weights, sizes, shares = np.array(re.findall(r"\d+\.\d+", last[-2]), float).reshape(-1, 3).T
     assert weights == pytest.approx(model.weights_, abs=0.005)
+    assert shares == pytest.approx(model.weights_, abs=0.005)
+    assert sizes == pytest.approx(model.effective_sizes_, abs=0.5)
     page.click("#play")
     page.wait_for_selector("#iteration:text-is('1')")
     assert page.inner_text("h1") == HOSTILE[0]
@@ -77,19 +51,50 @@ def test_the_slider_replays_em_in_a_browser(browser, tmp_path, d):
     assert events == [address]
 
 
+def test_the_readout_follows_the_slider_after_back(browser, tmp_path):
+    X = blobs([[0], [3]])[0]
+    report(tmp_path, quiet_fit(X, 2)._result, X)
+    (tmp_path / "other.html").write_text("<p>Elsewhere")
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    page.press("#slider", "End")
+    page.goto((tmp_path / "other.html").as_uri())
+    page.go_back()
+    # A browser restores a form a moment after the page has loaded.
+    page.wait_for_timeout(200)
+    frame = replay_data(page.content())["frames"][int(page.input_value("#slider"))]
+    assert page.inner_text("#iteration") == str(frame["iteration"])
+
+
+def test_one_column_gets_its_cut_off_with_an_interval_unasked(tmp_path):
+    X = blobs([[0], [5]])[0]
+    model = quiet_fit(X, 2, covariance_type="tied")
+    page = report(tmp_path, model._result, X)
+    said = re.search(r"Cut-off at (\S+) \((95% interval (\S+) to (\S+))\)", words(page))
+    assert float(said[3]) < float(said[1]) < float(said[4])
+    assert float(said[1]) == pytest.approx(model.mixture_.thresholds()[0], abs=1e-3)
+    assert said[2] in unquote(re.search(r'svg\+xml,([^"]*)', page)[1])
+
+
 def test_the_report_has_every_part_in_order(tmp_path):
     X = penguins()
     model = quiet_fit(X, [2, 3, 6])
     page = report(tmp_path, model._result, X, extras=Extras(bootstrap=model.bootstrap(X, 5)))
     parts = [
+        "3 components in 344 rows.",
+        "Component 0",
+        "raised no warning",
+        "Fitted as measured: bill_length_mm",
         "3 Gaussian components",
-        "No findings",
         f"body_mass_g {model.means_[0, 3]:.0f} (",
-        "Intervals from 5 bootstrap refits",
         "Chosen by BIC from 3 candidates",
+        "BIC: the misfit",
         "means 12 covariances 30 weights 2 in all 44",
         "Use the mixture",
-        "This is plain EM",
+        "nats: the unit",
+        "This is plain EM from one simple start.",
+        "Intervals from 5 bootstrap refits",
+        "likely to be too narrow",
         "bellmix fit rows.csv",
     ]
     assert re.search(".*".join(map(re.escape, parts)), words(page))
@@ -102,10 +107,10 @@ def test_users_text_is_escaped_in_the_page_and_its_figures(tmp_path):
     fit = quiet_fit(X, 3)._result
     fit = replace(fit, mixture=fit.mixture.replace(component_names=["<u>", "_b", "c\0"]))
     page = report(tmp_path, fit, X, title="<u>\udcff.csv", command=HOSTILE[0])
-    assert page.count("<script") == page.count("</script") == 2
+    assert page.count("<script") == page.count("</script") == 3
     assert "<u>" not in page
     drawings = re.findall(r'svg\+xml,([^"]*)', page)
-    profiles, figure = (ElementTree.fromstring(unquote(drawing)) for drawing in drawings[:2])
+    figure, *_, profiles = (ElementTree.fromstring(unquote(drawing)) for drawing in drawings[:5])
     assert "0 <u> (33%)" in profiles.itertext()
     assert {*HOSTILE, "0 <u>", "1 _b", "2 c\\x00"} <= set(figure.itertext())
 
@@ -129,7 +134,7 @@ def test_absences_findings_and_another_ending_are_stated(tmp_path):
     model = quiet_fit(X, 2, init_params=start, max_iter=1, tol=1e-9, covariance_type="diag")
     said = words(report(tmp_path, model._result, X))
     assert "There is no comparison: every row has a missing cell" in said
-    assert "Warning. EM did not converge" in said
+    assert "Warning: EM did not converge" in said
     assert "settles elsewhere than the reported fit" in said
 
 

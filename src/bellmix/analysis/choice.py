@@ -68,7 +68,8 @@ def reading_by_k(selection: Selection) -> str:
         prefer.setdefault(best.n_components, []).append(name.upper())
     shape = f", all with covariance {selection[0].covariance_type}" * has_several_shapes(selection)
     said = f"By K: a line for each number of components{shape}. Lower scores are better."
+    said += " Lines that were set aside do not count." * (len(sound) < len(selection.by_k))
     if len(prefer) == 1:
-        return f"{said} All four prefer K = {min(prefer)}."
+        return f"{said} All four scores prefer K = {min(prefer)}."
     votes = "; ".join(f"K = {k} by {', '.join(names)}" for k, names in prefer.items())
-    return f"{said} They differ in how much they charge for a component, and the best is {votes}."
+    return f"{said} The scores charge differently for a component, so the best is {votes}."

@@ -191,5 +191,6 @@ def summary_of(fit: Result, extras: Extras | None = None) -> str:
     if found and len(fit.all_sizes) > 1:
         parts.append(found.table(description.class_names(mixture)))
     figures_text = "\n\n".join(filter(None, [*parts, *extras.paragraphs()]))
-    terms = [f"{term}: {meaning}" for term, meaning in terms_in(figures_text)]
+    used = terms_in(" ".join([*map(str, fit.findings), *figures_text.split()]))
+    terms = [f"{term}: {meaning}" for term, meaning in used]
     return "\n\n".join([str(opening_of(fit, extras)), figures_text, text.listed("Terms", terms)])

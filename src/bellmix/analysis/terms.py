@@ -8,6 +8,9 @@ _TERMS = {
     "probabilities.",
     "covariance": "the size, shape and tilt of a component. The letters of a code say in that "
     "order whether each is Equal in all components, Varies, or is plain (I: round, or not tilted).",
+    "shrunk": "pulled towards a simpler shape, as if by that many more rows, which steadies what "
+    "few rows estimate.",
+    "floor": "the least spread that a component may have, so that it cannot shrink to a point.",
     "log-likelihood": "how well the model fits the rows; higher is better. More components can "
     "always raise it, so it cannot choose their number.",
     "parameters": "how many numbers the model estimates.",

@@ -61,7 +61,9 @@ def criterion(model: Any, *, ax: Axes | None = None) -> Axes:
     named = [value for points in list(lines.values())[:_NAMED_STRUCTURES] for _, value in points]
     if 0 < (reach := np.ptp(named)) < np.inf:
         ax.set_ylim(min(named) - 0.07 * reach, max(named) + 0.1 * reach)
-    style.legend(ax, list(handles.values()), list(handles))
+    # A lone structure needs no name, and latent classes have none.
+    names = list(handles) if len(lines) > 1 else ["chosen"]
+    style.legend(ax, [handles[name] for name in names], names)
     style.label_axes(ax, "components, K", f"{selection.heading} (lower is better)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return ax

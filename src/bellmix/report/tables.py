@@ -7,6 +7,8 @@ from typing import NamedTuple
 # In digits' widths: the room across a printed page, the space between columns, and the longest
 # word that is kept whole.
 _ROOM, _GAP, _LONGEST_WORD = 100, 1.5, 20
+# The room for a line of words, outside the first column.
+_PHRASE = 13
 _NUMBERS = re.compile(r"(?:[-+<\d\s.,%()e]|to|n/a|inf)*")
 
 
@@ -42,5 +44,5 @@ def _measured(place: int, cells: Sequence[str]) -> Column:
     lines = [line for cell in body for line in cell.split("\n")]
     # A line of words may wrap, but not at every one of them.
     longest = max(map(len, lines), default=0)
-    longest = min(longest, _LONGEST_WORD) if holds_words else longest
+    longest = min(longest, _PHRASE if place else _LONGEST_WORD) if holds_words else longest
     return Column(place, max(longest, min(max(map(len, words)), _LONGEST_WORD)), holds_words)
