@@ -360,7 +360,7 @@ def test_fit_says_first_that_a_skewed_column_is_one_group(run):
     spending = np.random.default_rng(0).lognormal(8, 1, 600)
     pd.DataFrame({"spending": spending}).to_csv("s.csv", index=False)
     top = run("fit s.csv").partition("N_k")[0]
-    assert "no clear gap between them" in top and "log of spending" in top
+    assert "may not be separate groups" in top and "log of spending" in top
     listed = json.loads(run("fit s.csv --json --model m.json"))["thresholds"]
     every = Mixture.load("m.json").thresholds()
     assert every.min() < 0 and listed == every[(every > 0) & (every < spending.max())].tolist()

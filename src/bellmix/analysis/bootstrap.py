@@ -173,7 +173,7 @@ def bootstrap(
         shares = interval(mixture.level_shares, np.array([m.level_shares for m in refits]))
     elif mixture.n_features == 1 and not result.typical_errors:
         found = np.array([boundary.at for boundary in description.listed_boundaries(mixture)])
-        thresholds = interval(found, [nearest_thresholds(mixture, refit) for refit in refits])
+        thresholds = interval(found, nearest_thresholds(mixture, refits))
     covariances = Interval(
         *(form(part).dense() for part in interval(form.of(mixture.matrices).values, matrices))
     )

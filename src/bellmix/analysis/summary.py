@@ -19,6 +19,7 @@ from bellmix.core import text
 from bellmix.families.structures import structure_named
 from bellmix.fit.result import Result
 from bellmix.mixture import description
+from bellmix.mixture.classification import Classification
 from bellmix.mixture.cutoffs import cutoff_sentences, cutoffs_of
 
 _TABLED_CANDIDATES = 5
@@ -58,7 +59,7 @@ def _headline(fit: Result) -> str:
         count = f"{text.plural(fit.components_in_use, 'component')} in use, of {k},"
     said = f"{count}{' and noise' * bool(fit.mixture.noise)} in {rows}"
     if fit.separate_groups == 1:
-        return f"{said}, with no clear gap between them."
+        return f"{said}, which may not be separate groups."
     if fit.separate_groups and fit.separate_groups < k:
         return f"{said}, but only {fit.separate_groups} clearly separate groups."
     if k == 1 and len(choice.counts_tried(fit.selection)) > 1:
@@ -98,8 +99,9 @@ def _about_the_rows(fit: Result, extras: Extras) -> Iterator[str]:
     # The geometric mean of the rows' highest probabilities, which their mean cannot be below.
     share = min(math.floor(100 * math.exp(-fit.ambiguity / fit.total_weight)), 99)
     said = f"If the model is right, at least {share}% of the rows are put in the right component."
-    found = extras.description.classification if extras.description else None
-    if found := found or (fit.selection and fit.selection.classification) or None:
+    if fit.labelled_rows:
+        said += " That includes the rows whose component was known."
+    if found := _classification(fit, extras):
         sureness = found.mean_responsibilities.diagonal()[: fit.mixture.n_components]
         doubtful = [(sure, k) for k, sure in enumerate(sureness.tolist()) if sure < _SURE]
         if doubtful:
@@ -115,6 +117,13 @@ def _about_the_rows(fit: Result, extras: Extras) -> Iterator[str]:
         ).strip()
     else:
         yield fit.reword("A cut-off is an estimate: bootstrap(X) gives its interval.")
+
+
+def _classification(fit: Result, extras: Extras) -> Classification | None:
+    """A fit keeps one only after a choice."""
+    if fit.selection and fit.selection.classification:
+        return fit.selection.classification
+    return extras.description.classification if extras.description else None
 
 
 def _about_the_checks(fit: Result) -> Iterator[str]:
@@ -186,9 +195,7 @@ def summary_of(fit: Result, extras: Extras | None = None) -> str:
             parts.append(text.wrap(selection.verdict()))
         if len(selection.by_k) > 1:
             parts.append(f"{text.wrap(choice.reading_by_k(selection))}\n{selection.table_by_k()}")
-    found = selection.classification if selection else None
-    found = found or (extras.description.classification if extras.description else None)
-    if found and len(fit.all_sizes) > 1:
+    if (found := _classification(fit, extras)) and len(fit.all_sizes) > 1:
         parts.append(found.table(description.class_names(mixture)))
     figures_text = "\n\n".join(filter(None, [*parts, *extras.paragraphs()]))
     used = terms_in(" ".join([*map(str, fit.findings), *figures_text.split()]))

@@ -51,7 +51,10 @@ def _fewer_groups(k: int, count: int | None) -> Iterator[Finding]:
         valleys = "where the rows thin out"
         message = f"Clear valleys, {valleys}, part the {k} components into only {count} groups."
         if count == 1:
-            message = f"No clear valley, {valleys}, parts the {k} components into groups."
+            message = (
+                f"No clear valley, {valleys}, parts the {k} components into groups: any dip is "
+                "too slight, or has too few rows around it, to be sure of."
+            )
         yield Finding("fewer_groups", None, f"{message} For groups, use bellmix cluster.")
 
 

@@ -107,24 +107,24 @@ def cutoff_sentences(mixture: Mixture, intervals: Intervals | None = None) -> li
     return sentences
 
 
-def nearest_thresholds(original: Mixture, refit: Mixture) -> list[float]:
-    """For each threshold, the refit's between the same two labels, or NaN if it has none."""
-    own, others = listed_boundaries(original), listed_boundaries(refit)
-    return [
-        min(
-            (other.at for other in others if other[1:3] == boundary[1:3]),
-            key=lambda at: abs(at - boundary.at),
-            default=np.nan,
-        )
-        for boundary in own
-    ]
+def nearest_thresholds(original: Mixture, refits: Sequence[Mixture]) -> Floats:
+    """(refits, thresholds): each refit's between the same two labels, or NaN if it has none."""
+
+    def nearest(boundary: univariate.Boundary, others: list[univariate.Boundary]) -> float:
+        alike = (other.at for other in others if other[1:3] == boundary[1:3])
+        return min(alike, key=lambda at: abs(at - boundary.at), default=np.nan)
+
+    own = listed_boundaries(original)
+    return np.array(
+        [[nearest(b, others) for b in own] for others in map(listed_boundaries, refits)]
+    )
 
 
 def range_in_refits(mixture: Mixture, refits: Sequence[Mixture]) -> Intervals | None:
     """For a few refits: the ends of n draws hold the next with a chance of (n - 1) / (n + 1)."""
     if (n := len(refits)) < 2:
         return None
-    draws = np.array([nearest_thresholds(mixture, refit) for refit in refits])
+    draws = nearest_thresholds(mixture, refits)
     return Intervals(draws.min(axis=0), draws.max(axis=0), 100 * (n - 1) // (n + 1) / 100)
 
 

@@ -11,7 +11,8 @@ from bellmix.mixture.base import MixtureBase
 from bellmix.mixture.univariate import Boundary
 
 _BLOCK_CELLS = 1 << 21
-_HALVINGS = 60
+# Ten rounds of 64 parts narrow a bracket by 2^60.
+_ROUNDS, _PARTS = 10, 64
 
 
 def membership(mixture: MixtureBase) -> Floats:
@@ -52,15 +53,16 @@ def boundaries(mixture: MixtureBase) -> list[Boundary]:
 
 
 def _group_boundaries(mixture: MixtureBase) -> list[Boundary]:
-    """By bisection from a grid. They have no error rates."""
+    """By cutting ever finer grids. They have no error rates."""
     reach = np.linspace(-6, 6, 49) * np.sqrt(mixture.variances)
     grid = np.unique(inverse(mixture.transforms, (mixture.means + reach)[..., None]))
     owners = labels(mixture, grid)
     changes = np.flatnonzero(np.diff(owners))
     lows, highs = grid[changes], grid[changes + 1]
-    for _ in range(_HALVINGS if len(changes) else 0):
-        middles = (lows + highs) / 2
-        below = labels(mixture, middles) == owners[changes]
-        lows, highs = np.where(below, middles, lows), np.where(below, highs, middles)
+    for _ in range(_ROUNDS if len(changes) else 0):
+        cuts = np.linspace(lows, highs, _PARTS + 1)
+        changed = labels(mixture, cuts.ravel()).reshape(cuts.shape) != owners[changes]
+        first = np.maximum(changed.argmax(axis=0), 1)
+        lows, highs = np.take_along_axis(cuts, np.array([first - 1, first]), 0)
     found = highs.tolist(), owners[changes].tolist(), owners[changes + 1].tolist()
     return [Boundary(at, below, above, np.nan) for at, below, above in zip(*found, strict=True)]

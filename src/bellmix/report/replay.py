@@ -182,7 +182,7 @@ def _caption(fit: Result, rows: Rows, run: Run, agreement: float) -> str:
     else:
         ending = f"The replay stops after {iterations}, still moving and not at the reported fit"
     doubt = ""
-    if gap > slack and not (sampled or fit.prior):
+    if gap > slack and not (sampled or fit.prior or fit.covariance_type == "factor"):
         doubt = " A higher score can mean a collapsed or tiny component, or else a better optimum."
     knowledge = ", with no known labels and nothing fixed" if fit.labelled_rows or fit.fixed else ""
     if fit.covariance_type == "factor":
