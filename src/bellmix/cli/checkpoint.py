@@ -66,10 +66,8 @@ class Checkpoint:
 
 def _written(selection: Selection) -> dict[str, Any]:
     """The candidates go as text, since a model file takes no infinite number."""
-    names = "criterion", "at_limit", "untried"
-    return {name: getattr(selection, name) for name in names} | {
-        "candidates": json.dumps(selection)
-    }
+    facts = {name: getattr(selection, name) for name in ("criterion", "at_limit", "untried")}
+    return facts | {"candidates": json.dumps(selection)}
 
 
 def _read(choice: dict[str, Any]) -> Selection:

@@ -230,9 +230,8 @@ def source_of(
     roles |= dict.fromkeys(errors.values(), "measurement errors")
     reasons = {table.find(name): role for name, role in roles.items() if name} | choice.left_out
     used = set(map(table.find, choice.names))
-    return source, {
-        name: reasons.get(name, "by request") for name in table.names if name not in used
-    }
+    others = [name for name in table.names if name not in used]
+    return source, {name: reasons.get(name, "by request") for name in others}
 
 
 def other_source(table: "Table", names: list[str], jobs: int | None) -> "Source | None":

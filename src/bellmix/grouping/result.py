@@ -60,9 +60,6 @@ class Clustering:
         "A group is made of one or more components, which are bell-shaped clouds of rows. "
         "Stability is how much of a group stays the same when the rows are resampled, from 0 to 1."
     )
-    PROFILE_KEY: ClassVar[str] = (
-        'Means and shares. "Explained" is the part of the variance that lies between the groups.'
-    )
 
     @classmethod
     def of(
@@ -221,6 +218,13 @@ class Clustering:
             for g, (size, count, held) in enumerate(figures)
         ]
 
+    def profile_key(self) -> str:
+        count = len(self.places)
+        return (
+            'Means and shares. "Explained" is the part of the variance that lies between the '
+            "groups."
+        ) + f" These are the {_MOST_TABLED} most telling of {count}." * (count > _MOST_TABLED)
+
     def profile_cells(self) -> list[list[str]]:
         """The groups' means and shares: fitted columns, then the others that differ among them."""
         if self.n_groups == 1:
@@ -254,7 +258,7 @@ class Clustering:
         if self.n_groups > 1:
             parts += [
                 f"{text.table(self.cells())}\n{text.wrap(self.KEY)}",
-                f"{text.table(self.profile_cells())}\n{self.PROFILE_KEY}",
+                f"{text.table(self.profile_cells())}\n{text.wrap(self.profile_key())}",
             ]
         return "\n\n".join(parts)
 

@@ -29,7 +29,7 @@ def draw_cutoffs(ax: Axes, cutoffs: Sequence[Cutoff], *, labelled: bool) -> None
     """A dotted line wherever the label changes. The main cut-offs get a full one and a band."""
     main = _main_cutoffs(cutoffs) if labelled else []
     ends, top = ax.get_xlim(), ax.get_ylim()[1]
-    for cutoff in cutoffs:
+    for cutoff in sorted(cutoffs):
         colour, dashes = (style.INK, "-") if cutoff in main else (style.GREY, ":")
         ax.axvline(cutoff.boundary.at, color=colour, lw=0.8, ls=dashes)
         if cutoff in main and cutoff.interval:

@@ -104,7 +104,7 @@ def _draw_structures(ax: Axes, selection: Selection) -> Axes:
     # On an even scale, a hopeless structure would squash the close ones together.
     ax.set_xscale("symlog", linthresh=_EVEN_GAPS)
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.set_xlim(-1, max(_EVEN_GAPS, 4 * max(filter(np.isfinite, gaps.values()))))
+    ax.set_xlim(-0.9, max(_EVEN_GAPS, 4 * max(filter(np.isfinite, gaps.values()))))
     ax.set_yticks(places, list(gaps))
     ax.set_ylim(len(gaps) - 0.4, -0.7)
     style.label_axes(ax, f"{selection.heading} behind the best, with K = {k}", "covariance")

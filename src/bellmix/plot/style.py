@@ -100,7 +100,8 @@ class _EvenTicks(MaxNLocator):
     def tick_values(self, vmin: float, vmax: float) -> Any:
         low, high = self.transform.forward([vmin, vmax])
         # Matplotlib counts the room in labels of about three digits.
-        room = self.axis.get_tick_space() * 3 / len(f"{vmax:,.0f}")  # type: ignore[union-attr]
+        length = len(f"{vmax:,.0f}") if abs(vmax) >= 1 else len(f"{vmax:.1g}") + 2
+        room = self.axis.get_tick_space() * 3 / length  # type: ignore[union-attr]
         count = int(np.clip(room, 2, 5))
         exact = self.transform.inverse(np.linspace(low, high, 2 * count + 1)[1::2])
         units = 10 ** np.floor(np.log10(np.abs(np.gradient(exact)) / 3))

@@ -110,7 +110,7 @@ def _choice(selection: Selection, n_columns: int) -> dict[str, Any]:
     named = [row[0] for row in candidates[1:]] + named_structures(selection)
     return {
         "introduction": choice.what_was_compared(selection),
-        "chart": len(drawn) > 1 and image_of(plot.criterion, selection),
+        "chart": len(drawn) > 2 and image_of(plot.criterion, selection),
         "caption": caption,
         "candidates": candidates,
         "codes": choice.codes_in_words(named, n_columns) if several_shapes else "",

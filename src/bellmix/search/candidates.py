@@ -133,6 +133,7 @@ class Selection(list[Candidate]):
                 f"The runner-up, {self._name(other)}, is "
                 f"{self.lead_over(other):.1f} behind{f': {strength}' * bool(strength)}."
             )
+            sentences += ["It stopped early, so the lead may be smaller."] * (not other.converged)
         if aside := [other for other in self if other.set_aside]:
             counted = Counter(other.set_aside for other in aside).most_common()
             reasons = "; ".join(f"{count} for {why!r}" for why, count in counted)
