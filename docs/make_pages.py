@@ -29,7 +29,7 @@ BLOCK = re.compile(
     r"^```(?P<kind>\w+(?: output)?)(?P<chosen>[ \d,-]*)\n(?P<body>(?s:.*?))^```$", re.M
 )
 # The README's picture is the top of the report that its command writes, at this size in pixels.
-REPORT_VIEW = {"width": 1000, "height": 1095}
+REPORT_VIEW = {"width": 1000, "height": 1135}
 
 
 class Run(NamedTuple):
