@@ -12,9 +12,13 @@ from bellmix.core.errors import InputError
 from bellmix.data.transforms import Transform
 from bellmix.mixture import Mixture
 
-# Okabe and Ito's colours, with Tol's wine and indigo in place of their yellow and black.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255")
-# Seven shapes against eight colours: no pair comes twice in 56 components.
+# Okabe and Ito's colours, with Tol's wine and indigo in place of their yellow and black, and then
+# four for large mixtures, where the numbers and the marks must help.
+_COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255"),
+    *("#999933", "#aa44dd", "#8c564b", "#115522"),
+)
+# Seven shapes against twelve colours: no pair comes twice in 84 components.
 _MARKERS = "os^DvPX"
 INK, GREY, PALE = "#1f2933", "#7b8590", "#d9dee3"
 # More than this are drawn finer, and without a legend.
@@ -96,7 +100,8 @@ class _EvenTicks(MaxNLocator):
     def tick_values(self, vmin: float, vmax: float) -> Any:
         low, high = self.transform.forward([vmin, vmax])
         # Matplotlib counts the room in labels of about three digits.
-        room = self.axis.get_tick_space() * 3 / len(f"{vmax:,.0f}")  # type: ignore[union-attr]
+        length = len(f"{vmax:,.0f}") if abs(vmax) >= 1 else len(f"{vmax:.1g}") + 2
+        room = self.axis.get_tick_space() * 3 / length  # type: ignore[union-attr]
         count = int(np.clip(room, 2, 5))
         exact = self.transform.inverse(np.linspace(low, high, 2 * count + 1)[1::2])
         units = 10 ** np.floor(np.log10(np.abs(np.gradient(exact)) / 3))
