@@ -366,3 +366,17 @@ def test_fit_says_first_that_a_skewed_column_is_one_group(run):
     assert every.min() < 0 and listed == every[(every > 0) & (every < spending.max())].tolist()
     logged = json.loads(run("fit s.csv --transforms spending=log --json --report r.html"))
     assert logged["n_components"] == 1 and not logged["findings"]
+
+
+def test_a_sample_from_groups_names_each_rows_group(run):
+    run("cluster penguins.csv --model m.json")
+    draws, groups = (
+        pd.read_csv(io.StringIO(run("sample m.json -n 99"))),
+        Mixture.load("m.json").groups,
+    )
+    assert draws.group.tolist() == [groups[k] for k in draws.component] and len(groups) > 3
+
+
+def test_a_row_of_noise_may_have_gaps(run):
+    options = "-k 3 --covariance full --categorical island --exclude year --noise --json"
+    assert len(json.loads(run(f"fit penguins.csv {options}"))["weights"]) == 3

@@ -232,3 +232,11 @@ def test_any_separator_below_any_preamble(tmp_path, seed, n_columns, separator, 
     table = read_table(tmp_path / "data", ReadOptions())
     assert choose_columns(table).names == tuple(frame)
     np.testing.assert_array_equal(table.numbers(list(frame)), values)
+
+
+def test_a_line_with_the_tables_size_is_not_taken_for_a_row(table_of):
+    text = "12 2\n" + "".join(f"{n / 7:.3f} {n / 3:.3f}\n" for n in range(1, 13))
+    with pytest.raises(InputError, match="--header-row"):
+        table_of(text)
+    assert table_of(text, header_row=1).n_rows == 12
+    assert table_of(text.replace("12 2", "11 2")).n_rows == 13

@@ -124,11 +124,12 @@ def column_sentences(treatments: Mapping[str, str], left_out: Mapping[str, str])
         alike.setdefault(words, []).append(text.printable(name))
     order = sorted(alike, key=lambda words: (not words.startswith("fitted"), words))
     sentences = [f"{words.capitalize()}: {text.some(alike[words])}." for words in order]
+    if scaled := [place for place, words in enumerate(order) if words.endswith("scale")]:
+        sentences.insert(
+            scaled[-1] + 1,
+            "Such a scale pulls in a long tail of large values, so that the tail is not taken for "
+            "a group. Averages and cut-offs are still in the column's own units.",
+        )
     if reasons := [text.printable(f"{name} ({why})") for name, why in left_out.items()]:
         sentences.append(f"Left out: {text.some(reasons)}.")
-    if any(words.endswith("scale") for words in alike):
-        sentences.append(
-            "Such a scale pulls in a long tail of large values, so that the tail is not taken for "
-            "a group. Averages and cut-offs are still in the column's own units."
-        )
     return sentences

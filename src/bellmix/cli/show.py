@@ -108,7 +108,11 @@ def sample(
     check_table_destination(output, None, [model])
     names, step = all_column_names(mixture), _CHUNK_CELLS // mixture.width
 
-    if clashes := set(names) & set(component_columns(mixture, 0)):
+    def origins(labels: Any) -> dict[str, Any]:
+        grouped = {"group": np.array([*mixture.groups, -1])[labels]} if mixture.groups else {}
+        return component_columns(mixture, labels) | grouped
+
+    if clashes := set(names) & set(origins(0)):
         options.note(
             f"The model's column {' and '.join(sorted(clashes))} is written with _value after it."
         )
@@ -118,7 +122,7 @@ def sample(
         for start in range(0, n, step):
             rows, labels = mixture.draw(min(step, n - start), random)
             draws = in_table_order(mixture, rows.values, rows.codes)
-            yield dict(zip(names, draws, strict=True)) | component_columns(mixture, labels)
+            yield dict(zip(names, draws, strict=True)) | origins(labels)
 
     levels = {names[column.place]: column.levels for column in mixture.categorical}
     write_rows(output, None, runs(), spellings(mixture) | levels)

@@ -184,7 +184,9 @@ def _as_floats(values: Any, names: Keys) -> Floats:
                 float(np.nan if cell is None else cell)
             except (TypeError, ValueError, OverflowError) as cause:
                 place = f"row {row}, {column_label(names, column)}"
-                raise WrongType(f"{place} holds {str(cell)!r}, not a number ({cause})") from None
+                advice = "Leave the column out, or give it to a mixture as `categorical`"
+                message = f"{place} holds {str(cell)!r}, not a number ({cause}). {advice}"
+                raise WrongType(message) from None
         raise WrongType(str(error)) from None
 
 

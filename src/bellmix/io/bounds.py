@@ -23,6 +23,7 @@ class TableBounds:
         records, head, tail = edge_rows(raw, header_row or 0, size)
         if header_row and not (head and raw.line(head[0].record) == header_row):
             raise InputError(f"--header-row names {raw.line_word} {header_row}, which is empty.")
+        self._last_record = records[-1]
         with_numbers = [row for row in head if NUMBERS.intersection(row.kinds)] or head
         body = with_numbers[len(with_numbers) // 3 :]
         self._usual_size = np.median([len(row.filled) for row in with_numbers])
@@ -156,6 +157,8 @@ class TableBounds:
             or is_series
             or (len(first) > 2 and first == sorted(first) and first[0] > 2 * largest)
             or (rows[0].filled == ["0"] and fractional)
+            # Some programs open a file with its numbers of rows and columns.
+            or (first == [self._last_record - rows[0].record, self._raw.width] and fractional)
         ):
             raise self._unclear(rows[0])
         return False

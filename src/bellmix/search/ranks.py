@@ -65,7 +65,9 @@ def _best_rank(problem: Problem, least: int) -> int:
         most = min([_most_factors(pilot, n_rows / k), *(rank + 1 for _, rank in choices)])
         ample = _with_form(pilot, LowRank, most)
         starts = varied_starts(ample, [k], 1 if k == 1 else 2)
-        options = [_best_truncation(pilot, starts.take([m]), n_rows, least) for m in range(len(starts))]
+        options = [
+            _best_truncation(pilot, starts.take([m]), n_rows, least) for m in range(len(starts))
+        ]
         loss, groups = min(options, key=lambda option: option[0])
         if k > 1 and not is_too_wide(rows, k):
             # Groups that k-means has mixed up need more factors than the real ones do.
@@ -90,7 +92,9 @@ def _most_factors(problem: Problem, rows_each: float) -> int:
     return max(1, int(min(bound, rows_each / tuning.ROWS_A_FACTOR, tuning.MOST_FACTORS)))
 
 
-def _best_truncation(problem: Problem, groups: Moments, n_rows: float, least: int) -> tuple[float, Moments]:
+def _best_truncation(
+    problem: Problem, groups: Moments, n_rows: float, least: int
+) -> tuple[float, Moments]:
     """Half of the least BIC among the groups' lower ranks, and the groups at that rank."""
     k, d, options = groups.layout.largest, problem.profile.n_varying, []
     for rank in range(LowRank.of(groups.covariances).rank, least - 1, -1):
