@@ -20,6 +20,8 @@ SMALL_DATA_BOOST = 120
 BOOSTED_ROWS = 600_000
 # A table that is sampled is searched at least as hard as one of this many rows.
 SAMPLED_ROWS_PAID = 200_000
+# Neither goes beyond the rows whose pass would be this much work.
+BOOSTED_WORK = 1e8
 # The least and the most EM steps, summed over models.
 STEP_RANGE = (30, 5000)
 # The budget buys a start, or a move in each round, for this many steps.
@@ -267,6 +269,12 @@ LOADING_STEPS = 3
 # Above MOST_ROTATED_COLUMNS, a selection tries dense covariances only with this many rows for each
 # component and column, and otherwise low-rank ones. On the 8 x 8 digits those have the better BIC.
 DENSE_ROWS_A_COLUMN = 5
+# Dense covariances are searched for directly only with a row for each component and column, and
+# beyond this many columns with more in proportion, since their steps cost ever more.
+COSTLY_COLUMNS = 100
+# Otherwise they take plain steps from the groups that factors found, until a row gains less than
+# this. The parameters far outnumber the rows, so finer steps would only fit noise.
+WIDE_GAIN_A_ROW = 1e-3
 
 # ---- Selection
 # Protects candidates that must be as good as when fitted alone (SMALL_GRID). The rest trades time
@@ -372,6 +380,8 @@ STEPS_A_DECADE = 60
 COSTLY_ROWS = 50_000
 COSTLY_PRODUCTS = 1e8
 COSTLY_STEPS_A_DECADE = 12
+# However few the rows, an accelerated step costs about what a pass over this many would.
+M_STEP_ROWS = 5000
 # It loosens as far as this for each row, in proportion to the parameters beyond FEW_PARAMETERS...
 LOOSE_PER_ROW = 1e-6
 FEW_PARAMETERS = 50
@@ -431,6 +441,8 @@ TIE_NOISE = 0.4
 # The structures among which the count is chosen: each component's own, a shared one, and diagonal.
 GROUPING_STRUCTURES = ("VVV", "EEE", "VVI", "factor")
 
+# Beyond COSTLY_COLUMNS, valleys and neighbours are looked for on this many principal axes.
+VALLEY_AXES = 50
 # The rows' density is smoothed over this many of a component's deviations.
 VALLEY_WINDOW = 0.4
 # A valley is real if it is this many standard errors deep, which evenly spread rows rarely reach...
@@ -463,6 +475,8 @@ MOST_CREDIT = 0.5
 # Groups are refitted to this many resamples, for at most this many steps each.
 STABILITY_RESAMPLES = 20
 STABILITY_STEPS = 10
+# A finer mixture is made and joined afresh, which costs more, so on fewer.
+REJOINED_RESAMPLES = 8
 # A group is doubtful below this mean Jaccard index, and the count below this share of resamples.
 STABLE = 0.75
 # A column that was not fitted is shown if this share of its variance lies between the groups.

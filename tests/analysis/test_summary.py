@@ -83,3 +83,9 @@ def test_the_real_cut_off_comes_first_with_its_own_interval():
     assert (
         "The label also changes at" in tails and "(component 1 below, component 0 above)" in tails
     )
+
+
+def test_a_wide_table_of_components_is_cut_and_says_so():
+    X = np.random.default_rng(0).normal(size=(40, 300))
+    summary = quiet_fit(X, 2, covariance_type="diag").summary()
+    assert len(summary.splitlines()) < 170 and "The model file has 203 more." in summary

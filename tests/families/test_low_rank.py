@@ -205,3 +205,12 @@ def test_a_dense_fit_to_real_embeddings_takes_no_factor_that_joins_two_topics():
     examples = Path(__file__).parents[2] / "examples"
     X, texts = np.load(examples / "definitions.npy"), pd.read_csv(examples / "definitions.csv")
     assert adjusted_rand_score(texts.topic, quiet_fit(X.astype(float), 5).predict(X)) > 0.85
+
+
+def test_components_with_hardly_more_rows_than_factors_cannot_win():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 7)) @ rng.normal(size=(7, 300)) + rng.normal(size=(60, 300))
+    model = quiet_fit(X, range(1, 9), covariance_type="factor", n_factors=7)
+    assert model.mixture_.n_components == 1
+    barred = {c.n_components for c in model.selection_ if "its factors" in (c.set_aside or "")}
+    assert barred == {4, 5, 6, 7, 8}

@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from support import blobs, kinds, with_gaps
 
 from bellmix import InputError, Mixture, MixtureClustering
+from bellmix.data import file_columns
 from bellmix.grouping.neighbours import _nearest
 from bellmix.grouping.valleys import most_typical, valley_between
 
@@ -158,7 +159,10 @@ def test_clear_groups_hold_and_arbitrary_ones_are_doubted():
     clear = clustered(blobs()[0])
     assert clear.stability_.min() > 0.95 and clear.resampled_counts_ == {3: 20}
     assert not clear.findings_
-    assert "unstable" in kinds(clustered(np.random.default_rng(0).normal(size=(200, 2)), 5))
+    cloud = np.random.default_rng(0).normal(size=(200, 2))
+    cuts = [MixtureClustering(5, random_state=seed).fit(cloud) for seed in range(4)]
+    assert all("unstable" in kinds(cut) for cut in cuts)
+    assert max(cut.mixture_.n_components for cut in cuts) > 5
 
 
 def test_a_rare_group_in_many_rows_is_found_and_pointed_out():
@@ -171,3 +175,11 @@ def test_a_rare_group_in_many_rows_is_found_and_pointed_out():
 def test_an_impossible_count_is_refused_by_name(k):
     with pytest.raises(InputError, match="n_clusters"):
         clustered(blobs()[0], k)
+
+
+def test_a_wide_file_is_parsed_a_few_times_and_not_once_for_each_column(tmp_path, monkeypatch):
+    X, truth = blobs(8 * np.random.default_rng(0).normal(size=(3, 150)), 40)
+    pd.DataFrame(X).add_prefix("x").round(3).to_csv(tmp_path / "wide.csv", index=False)
+    parse, calls = file_columns.parse, []
+    monkeypatch.setattr(file_columns, "parse", lambda *args: calls.append(1) or parse(*args))
+    assert ari(clustered(tmp_path / "wide.csv").labels_, truth) == 1 and len(calls) == 1

@@ -23,6 +23,8 @@ from bellmix.mixture.classification import Classification
 from bellmix.mixture.cutoffs import cutoff_sentences, cutoffs_of
 
 _TABLED_CANDIDATES = 5
+# More lines than this would push the opening far off the screen.
+_TABLED_FIGURES = 100
 # A component whose rows are less sure than this, on average, is named.
 _SURE = 0.9
 
@@ -182,7 +184,7 @@ def summary_of(fit: Result, extras: Extras | None = None) -> str:
     ]
     parts = [
         text.wrap(model_sentence(fit)),
-        description.component_table(mixture, fit.all_sizes),
+        description.component_table(mixture, fit.all_sizes, _TABLED_FIGURES),
         text.table(figures, "<><"),
         text.paragraphs(fit.notes()),
     ]

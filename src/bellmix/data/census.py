@@ -82,6 +82,7 @@ class Census:
     automatic: bool
 
     @classmethod
+    @np.errstate(invalid="ignore")
     def of(cls, categorical: Any, data: Any) -> "Census":
         table = Columns(data)
         if not is_automatic(categorical):
@@ -90,7 +91,10 @@ class Census:
         seen = {}
         for j in range(table.width):
             cells, declared = table.cells(j), table.is_declared(j)
-            if not _could_be_levels(cells[:FIRST_ROWS]):
+            if cells.dtype.kind == "f" and not declared and (cells[:FIRST_ROWS] % 1 > 0).any():
+                # One fraction settles it, and naming every value would take far longer.
+                cells = cells[:FIRST_ROWS][cells[:FIRST_ROWS] % 1 > 0][:1]
+            elif not _could_be_levels(cells[:FIRST_ROWS]):
                 # Read as numbers, such cells are refused by their row and column.
                 cells = np.full(1, np.nan)
             seen[j] = Seen.of(cells[:FIRST_ROWS], declared)

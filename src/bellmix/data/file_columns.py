@@ -59,12 +59,16 @@ def _found(
         return own is not None and not own.mostly_different
 
     choice, seen = choose_columns(table, columns, exclude, kept=repeats), {}
+    numeric = {}
     for name in choice.names:
         column = table.column(name)
-        if not column.is_numeric or column.index in table.raw.declared:
+        if column.is_numeric and column.index not in table.raw.declared:
+            numeric[name] = column
+        else:
             seen[name] = _seen(table, name)
-            continue
-        first = parse(table.segments[0], ((column, None),), FIRST_ROWS)[:, 0]
+    asked = tuple((column, None) for column in numeric.values())
+    firsts = parse(table.segments[0], asked, FIRST_ROWS).T if asked else ()
+    for name, first in zip(numeric, firsts, strict=True):
         own = _seen_if_few(table, name) if Seen.of(first, False).could_be_codes else None
         if own and own.could_be_codes and own.looks_categorical:
             seen[name] = own

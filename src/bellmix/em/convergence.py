@@ -29,7 +29,8 @@ def tolerance(em: EM, n_parameters: int, steps: Ints) -> Floats:
         max(tuning.LOOSE_TOLERANCE, n_parameters * tuning.LOOSE_PER_PARAMETER),
     )
     patience: float = tuning.STEPS_A_DECADE
-    if n >= tuning.COSTLY_ROWS or n * n_parameters >= tuning.COSTLY_PRODUCTS:
+    products = max(n, tuning.M_STEP_ROWS) * n_parameters
+    if n >= tuning.COSTLY_ROWS or products >= tuning.COSTLY_PRODUCTS:
         if n < tuning.NOISY_ROWS_A_PARAMETER * n_parameters:
             # With so few rows, the last gains only fit their noise.
             loosest = n_parameters * tuning.NOISY_PER_PARAMETER

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bellmix import tuning
 from bellmix.em.convergence import converge, converge_plainly
 from bellmix.em.step import Fits
 from bellmix.families.statistics import Moments
@@ -20,8 +21,8 @@ from bellmix.search.problem import Problem
 from bellmix.search.soundness import penalised_objectives
 from bellmix.search.strengths import converged_with_prior
 
-# A relative change of the moments below this is rounding.
-_UNMOVED = 1e-10
+# A relative change of the moments below this is far less than one row changing sides.
+_UNMOVED = 1e-5
 
 
 class Run(NamedTuple):
@@ -92,6 +93,8 @@ def run_from_groups(
     )
     if unmoved and problem.plan.max_steps and not fit.parameters.given[0]:
         return Run(problem, fit.but(remaining=np.zeros(1)), [float(fit.objectives[0]) / total])
+    if problem.plan.tol is None:
+        problem = replace(problem, plan=replace(problem.plan, tol=tuning.WIDE_GAIN_A_ROW))
     return finish(problem, settings, fit, progress)
 
 

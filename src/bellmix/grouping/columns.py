@@ -66,7 +66,7 @@ def _bystanders(
     usual = np.median(list(filled.values()) or [0])
     idle |= {j for j, count in filled.items() if count < tuning.LEAST_FILLED * usual}
     # A column beside its logarithm makes a curve, and beside its own bands it makes steps.
-    places, table = np.array(list(numbers)), np.array(list(numbers.values()))
+    places, table = np.array(list(numbers)), np.array(list(numbers.values())).T.copy()
     for j in measurements:
         if j not in idle:
             idle |= set(places[_restating(table, numbers[j])].tolist()) - {j}
@@ -74,7 +74,7 @@ def _bystanders(
 
 
 def _restating(table: Floats, column: Floats) -> list[int]:
-    """Which of the columns (d, n) are rising or falling functions of this one."""
+    """Which of the columns (n, d) are rising or falling functions of this one."""
     order = column.argsort()[: np.isfinite(column).sum()]
 
     def follows(cells: Floats) -> bool:
@@ -83,9 +83,9 @@ def _restating(table: Floats, column: Floats) -> list[int]:
         adds_nothing = len(seen) == np.isfinite(cells).sum() and not steps[tied].any()
         return adds_nothing and bool((steps > 0).any() != (steps < 0).any())
 
-    steps = np.diff(table[:, order[np.linspace(0, len(order) - 1, _GLANCE).astype(int)]])
-    one_way = (steps > 0).any(axis=1) != (steps < 0).any(axis=1)
-    return [j for j in np.flatnonzero(one_way).tolist() if follows(table[j])]
+    steps = np.diff(table[order[np.linspace(0, len(order) - 1, _GLANCE).astype(int)]], axis=0)
+    one_way = (steps > 0).any(axis=0) != (steps < 0).any(axis=0)
+    return [j for j in np.flatnonzero(one_way).tolist() if follows(table[:, j])]
 
 
 def _are_labels(values: Floats, counts: Ints) -> bool:

@@ -6,6 +6,7 @@ from bellmix import tuning
 from bellmix.core.arrays import Floats, Ints
 from bellmix.data.rows import Rows
 from bellmix.mixture import Mixture
+from bellmix.search.wide_starts import leading_scores
 
 
 def points_of(rows: Rows, mixture: Mixture, random: np.random.RandomState) -> Floats:
@@ -22,6 +23,9 @@ def points_of(rows: Rows, mixture: Mixture, random: np.random.RandomState) -> Fl
         points = np.where(np.isnan(points), draws, points)
     deviations = points.std(axis=0)
     points = (points - points.mean(axis=0)) / np.where(deviations > 0, deviations, 1)
+    if rows.n_columns > tuning.COSTLY_COLUMNS:
+        # Each valley costs d^3, and the leading axes hold the groups with far less of the noise.
+        points = leading_scores(points, tuning.VALLEY_AXES, random)
     if rows.codes is None:
         return points
     columns = zip(rows.codes.T, rows.categorical, strict=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from bellmix.grouping.valleys import all_dip, groups_by_valleys, most_typical
 from bellmix.mixture import Mixture
 from bellmix.search.support import is_too_wide, supported_codes
 from bellmix.search.wide import sharing_strength
+
+if TYPE_CHECKING:
+    from bellmix.grouping.neighbours import Neighbours
 
 
 class Grouping(NamedTuple):
@@ -103,22 +106,48 @@ def given_groups(rows: Rows, k: int, random: np.random.RandomState) -> Grouping:
     neighbours = Neighbours(points_of(some, plain.mixture, random))
     least = math.log(neighbours.normalised_cut(plain.mixture.predict(some), k) / tuning.CLEANER_CUT)
     for count in counts:
-        start = neighbours.patches(count, random)
-        if (count := int(start.max()) + 1) <= k:
-            continue
-        quick = Settings(count, init_params=start, max_iter=tuning.QUICK_STEPS)
-        # Small patches may collapse, and then that mixture is out of the running.
-        with suppress(InputError):
-            finer = fit(some, quick, random)
-            shares = finer.mixture.responsibilities(some)
-            groups = neighbours.join(shares.argmax(axis=1), count, k)
-            cut = neighbours.normalised_cut((shares @ np.eye(k)[groups]).argmax(axis=1), k)
-            gain = (plain.bic / rows.n_rows - finer.bic / some.n_rows) / 2
+        if finer := _joined_patches(some, neighbours, count, k, random):
+            shares = finer.fit.mixture.responsibilities(some) @ np.eye(k)[finer.groups]
+            cut = neighbours.normalised_cut(shares.argmax(axis=1), k)
+            gain = (plain.bic / rows.n_rows - finer.fit.bic / some.n_rows) / 2
             # With many columns any finer mixture gains a little in each, and that shows no shape.
             credit = min(gain, 2 * gain / width_of(rows), tuning.MOST_CREDIT)
             if (loss := math.log(cut) - credit) < least:
-                least, best = loss, Grouping(finer, groups, "given")
+                least, best = loss, finer
     return best
+
+
+def _joined_patches(
+    rows: Rows, neighbours: "Neighbours", count: int, k: int, random: np.random.RandomState
+) -> Grouping | None:
+    """A mixture of about `count` small components, joined into k groups."""
+    start = neighbours.patches(count, random)
+    if (count := int(start.max()) + 1) > k:
+        # Small patches may collapse, and then that mixture is out of the running.
+        with suppress(InputError):
+            quick = Settings(count, init_params=start, max_iter=tuning.QUICK_STEPS)
+            finer = fit(rows, quick, random)
+            labels = finer.mixture.responsibilities(rows).argmax(axis=1)
+            return Grouping(finer, neighbours.join(labels, count, k), "given")
+    return None
+
+
+def rejoined(found: Grouping, rows: Rows, random: np.random.RandomState) -> list[Mixture]:
+    """For resamples, finer mixtures that are cut and joined afresh, each with its own groups.
+
+    Refits that kept the same joins would make any cut of one cloud look stable.
+    """
+    from bellmix.grouping.neighbours import Neighbours
+
+    mixture, ways = found.fit.mixture, []
+    for _ in range(tuning.REJOINED_RESAMPLES):
+        # A repeated row would be its own nearest neighbour.
+        drawn = np.unique(random.randint(rows.n_rows, size=min(rows.n_rows, tuning.NEIGHBOUR_ROWS)))
+        some = rows.take(drawn)
+        neighbours = Neighbours(points_of(some, mixture, random))
+        if way := _joined_patches(some, neighbours, mixture.n_components, found.n_groups, random):
+            ways.append(way.fit.mixture.replace(groups=way.groups))
+    return ways
 
 
 def _one_gaussian_each(rows: Rows, k: int) -> Settings:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bellmix.core.arrays import Floats, Ints
 from bellmix.data.rows import Rows
-from bellmix.grouping.search import Grouping, refits_of
+from bellmix.grouping.search import Grouping, refits_of, rejoined
 from bellmix.mixture import Mixture
 
 
@@ -27,14 +27,16 @@ def stability_of(found: Grouping, rows: Rows, random: np.random.RandomState) -> 
     if mixture.n_components == 1:
         return Stability(np.ones(1), {})
     labels = mixture.replace(groups=found.groups).predict(rows)
-    refits = found.refits or [
-        refit.replace(groups=found.groups) for refit in refits_of(found.fit, rows, random)
-    ]
-    matches = [_best_jaccard(labels, refit.predict(rows), found.n_groups) for refit in refits]
+    is_finer = found.basis == "given" and mixture.n_components > found.n_groups
+    has_cutoffs = mixture.n_features == mixture.width == 1
+    rivals, refits = rejoined(found, rows, random) if is_finer else [], found.refits
+    if not refits and (has_cutoffs or not rivals):
+        refits = [m.replace(groups=found.groups) for m in refits_of(found.fit, rows, random)]
+    matches = [_best_jaccard(labels, m.predict(rows), found.n_groups) for m in rivals or refits]
     counts = [refit.n_groups for refit in found.refits]
     jaccard = np.sum(matches, axis=0) / len(matches) if matches else np.zeros(found.n_groups)
     tally = {count: counts.count(count) for count in sorted(set(counts))}
-    if not mixture.n_features == mixture.width == 1:
+    if not has_cutoffs:
         return Stability(jaccard, tally)
     return Stability(jaccard, tally, [refit.replace(groups=found.groups) for refit in refits])
 

@@ -115,14 +115,17 @@ def component_cells(mixture: Mixture, sizes: Floats | None = None) -> list[list[
     return cells
 
 
-def component_table(mixture: Mixture, sizes: Floats | None = None) -> str:
-    """Turned on its side if that makes it fit the page better."""
-    cells = component_cells(mixture, sizes)
+def component_table(mixture: Mixture, sizes: Floats | None = None, most: int | None = None) -> str:
+    """With at `most` so many figures for a component, and on its side if that fits better."""
+    whole = component_cells(mixture, sizes)
+    cells = [row[:most] for row in whole]
     table = text.table(cells)
     if table.index("\n") > text.WIDTH and len(cells) < len(cells[0]):
         table = text.table(list(zip(*cells, strict=True)))
     keys = ["Each column shows its mean (standard deviation)."] * bool(mixture.n_features)
     keys += ["Each level shows its share of the component."] * bool(mixture.categorical)
+    if n_cut := len(whole[0]) - len(cells[0]):
+        keys.append(f"The model file has {n_cut:,} more.")
     return f"{table}\n{' '.join(keys)}"
 
 

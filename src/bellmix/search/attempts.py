@@ -11,7 +11,6 @@ from bellmix.search.leaderboard import Leaderboard, Starts, entries_of, entry_of
 from bellmix.search.moves import merge_moves
 from bellmix.search.problem import Problem
 from bellmix.search.starts import varied_starts
-from bellmix.search.support import is_too_wide
 
 
 class Attempt(NamedTuple):
@@ -27,8 +26,8 @@ class Attempt(NamedTuple):
 
 def attempt(problem: Problem, effort: Effort, starts: Starts) -> Attempt:
     em, board, k = problem.em, Leaderboard(problem), starts.moments.layout.largest
-    # On a wide table few rows change sides, and the rest of a run only refines its covariances.
-    cycles = tuning.SHORT_RACE if is_too_wide(em.rows, k) else None
+    # A budget that allows no moves does not allow a long race either.
+    cycles = None if effort.breadth else tuning.SHORT_RACE
     entry = int(entries_of(board.race(starts, 2, cycles)[0])[0])
     leader = board.best([entry])
     # Starts that agree are a sign of an easy landscape. Where many components overlap, though,

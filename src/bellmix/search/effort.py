@@ -47,7 +47,9 @@ def effort_for(n_rows: int, sample: Rows, k: int, plan: Plan) -> Effort:
     d = width_of(sample)
     passes = tuning.PASSES + tuning.NARROW_PASSES / (tuning.NARROW_COLUMNS + d)
     least_rows = min(tuning.SMALL_DATA_BOOST * n_rows, tuning.BOOSTED_ROWS)
-    rows_paid_for = max(n_rows, tuning.SAMPLED_ROWS_PAID if sample.n_rows < n_rows else least_rows)
+    least_rows = tuning.SAMPLED_ROWS_PAID if sample.n_rows < n_rows else least_rows
+    affordable = tuning.BOOSTED_WORK / (k * pair_work(d, plan.form, plan.rank or 0))
+    rows_paid_for = max(n_rows, min(least_rows, affordable))
     steps = int(np.clip(passes * rows_paid_for / sample.n_rows, *tuning.STEP_RANGE))
     room = max(
         1, tuning.SEARCH_CELLS // (k * d * (d if plan.form.is_dense else 1 + (plan.rank or 0)))

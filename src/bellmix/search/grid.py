@@ -19,9 +19,12 @@ from bellmix.search.improvement import improve, least_gains, neighbours
 from bellmix.search.leaderboard import Leaderboard, Starts, entries_of, ranks_within
 from bellmix.search.optimum import find_optimum
 from bellmix.search.problem import Problem
-from bellmix.search.soundness import credited_likelihoods
+from bellmix.search.soundness import credited_likelihoods, have_too_many_factors
 from bellmix.search.starts import varied_starts
 from bellmix.search.support import is_too_wide
+
+# In nats: it puts a candidate last, and still leaves such candidates in order.
+_OUT_OF_THE_RUNNING = 1e12
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Criterion:
         share = min(em.rows.total_weight / self.total_weight, 1)
         price = price * share + tuning.NOISE_A_PARAMETER * (1 - share)
         losses = price * em.count_parameters(fits) - credited_likelihoods(em, fits, profile)
+        losses += _OUT_OF_THE_RUNNING * have_too_many_factors(em, fits)
         return losses + fits.ambiguities if self.name == "icl" else losses
 
 

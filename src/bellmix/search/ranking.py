@@ -14,7 +14,7 @@ from bellmix.mixture.classification import MOST_CLASSES, classify
 from bellmix.search.candidates import Candidate, Selection
 from bellmix.search.moves import cheapest_pairs
 from bellmix.search.problem import Problem
-from bellmix.search.soundness import assess
+from bellmix.search.soundness import assess, have_too_many_factors
 
 _DISCOUNTED = "it owes its lead to repeated or aligned values"
 
@@ -31,6 +31,7 @@ def bars(problem: Problem, fits: Fits, estimated: Flags) -> list[str | None]:
     flags = {
         "ruled out on a sample; estimated": estimated,
         "singular covariance": fits.objectives == -np.inf,
+        "too few rows for its factors": have_too_many_factors(problem.em, fits),
         "duplicate components": np.isin(np.arange(len(fits)), fits.layout.owner[twins]),
         "a component is empty": fits.layout.min(fits.moments.sizes) < problem.em.unit / 2,
     }

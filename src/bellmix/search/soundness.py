@@ -9,6 +9,7 @@ from bellmix import tuning
 from bellmix.core.arrays import TINY, Flags, Floats, Ints
 from bellmix.em.step import EM, Fits
 from bellmix.families.gaussian.profile import Profile
+from bellmix.families.low_rank import LowRank
 from bellmix.families.matrices import Diagonal, Matrices
 from bellmix.families.structures import STRUCTURES
 from bellmix.search.spikes import find_spikes, separations
@@ -82,6 +83,18 @@ def rows_needed(em: EM, fits: Fits) -> Floats:
         )
         needed = np.where(pooled + diagonal > 0, np.minimum(needed, lessened), needed)
     return needed[layout.owner]
+
+
+def have_too_many_factors(em: EM, fits: Fits) -> Flags:
+    """For each model, whether its average component is so small that its factors span its rows.
+
+    Its likelihood then grows with K, whatever the rows are.
+    """
+    covariances, counts = fits.parameters.covariances, fits.layout.counts
+    rank = covariances.rank if isinstance(covariances, LowRank) else 0
+    factored = np.array([s.factored for s in STRUCTURES])[fits.parameters.structures]
+    n_rows = max(em.rows.n_weighted, em.rows.total_weight)
+    return factored & (counts > 1) & (n_rows < 2 * (rank + 1) * counts)
 
 
 def lie_inside(em: EM, fits: Fits, chosen: Ints, factors: Matrices) -> Flags:

@@ -10,6 +10,7 @@ _PLAIN_ALIGNED = ("EII", "VII", "EEI", "VVI")
 def is_too_wide(rows: Source, k: int, rows_a_column: float = 1) -> bool:
     """Whether k dense covariances would cost much, and rest on too few rows to be worth it."""
     d, n = rows.n_columns, max(rows.n_weighted, rows.total_weight)
+    rows_a_column = max(rows_a_column, d / tuning.COSTLY_COLUMNS)
     return d > tuning.MOST_ROTATED_COLUMNS and n < rows_a_column * k * d
 
 

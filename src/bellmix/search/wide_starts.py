@@ -32,7 +32,7 @@ def wide_partitions(
     """In turn: by k-means, the same carried on by EM, and by the rows' directions alone."""
     profile, random = problem.profile, problem.random
     n_axes = tuning.AXES_A_GROUP * max(counts) + tuning.SPARE_AXES
-    scores = _leading_scores((rows.values - profile.centres) / profile.spans, n_axes, random)
+    scores = leading_scores((rows.values - profile.centres) / profile.spans, n_axes, random)
     directions = scores / (np.linalg.norm(scores, axis=1, keepdims=True) + TINY)
     found: list[Clusterings] = []
     for turn in np.arange(repeats) % 3:
@@ -63,7 +63,7 @@ def _carried_on(points: Rows, start: Clusterings, random: np.random.RandomState)
     return start.but(labels=per_row(points, em.e_step(fit.parameters), "labels")[None])
 
 
-def _leading_scores(values: Floats, count: int, random: np.random.RandomState) -> Floats:
+def leading_scores(values: Floats, count: int, random: np.random.RandomState) -> Floats:
     """(n, count): about the rows' first principal components, by subspace iteration."""
     values = values - values.mean(axis=0)
     axes = random.standard_normal((values.shape[1], min(count, *values.shape)))

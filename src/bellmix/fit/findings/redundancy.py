@@ -15,6 +15,7 @@ from bellmix.fit.findings.finding import Finding
 from bellmix.search.moves import cheapest_pairs, merge_costs, merge_pairs
 from bellmix.search.problem import Problem
 from bellmix.search.soundness import lie_inside
+from bellmix.search.support import is_too_wide
 
 _MOST_COMPONENTS = 512
 # Each pair that is tried costs a pass, so a large table gets only one.
@@ -26,6 +27,9 @@ _APART = 4
 def redundancies(problem: Problem, fit: Fits) -> Iterator[Finding]:
     em, profile, k = problem.em, problem.profile, fit.layout.largest
     if em.model.fixed_parts(k) or em.rows.count_labels()[0] or not 1 < k <= _MOST_COMPONENTS:
+        return
+    if problem.plan.form.is_dense and is_too_wide(em.rows, k):
+        # Such a covariance fits any rows that it is given, so no costly merge would tell.
         return
     structure, total = STRUCTURES[fit.parameters.structures[0]], em.rows.total_weight
     with_it, without = (sum(em.model.parameter_count(structure, n, total)) for n in (k, k - 1))
