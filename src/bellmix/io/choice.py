@@ -67,7 +67,8 @@ def choose_columns(
     if len(names) > MAX_COLUMNS:
         raise InputError(
             f"{len(names):,} columns are more than the limit of {MAX_COLUMNS:,}. "
-            "Choose some with --columns, or reduce them first, for example by PCA."
+            "Choose some with --columns, or reduce them first, for example by PCA. "
+            "In Python, an array or a frame may be wider."
         )
     if not names and not left_out:
         raise InputError("--exclude leaves no columns.")
