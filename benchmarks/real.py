@@ -16,13 +16,15 @@ from bellmix.cli import main
 with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
     main()
 peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
-print(f"{int(peak) / 1000:.0f} MB;", out.getvalue().split(")")[0] + ")")
+print(f"{int(peak) / 1000:.0f} MB;", out.getvalue().split("The model: ")[1].split(")")[0] + ")")
 """
 
 
 def _both(X, k, **options):
     """Seconds and the fit, for bellmix and then for scikit-learn."""
     classes = bellmix.GaussianMixture, mixture.GaussianMixture
+    # One slow call is timed, so it must not be the one that compiles.
+    classes[0](k, random_state=0, **options).fit(X)
     return [timed(lambda cls=cls: cls(k, random_state=0, **options).fit(X)) for cls in classes]
 
 
@@ -89,7 +91,8 @@ def wide():
         ours, found = timed(
             lambda X=X, k=k, kind=kind: bellmix.GaussianMixture(
                 k, covariance_type=kind, random_state=0
-            ).fit_predict(X)
+            ).fit_predict(X),
+            budget=10,
         )
         theirs, other = timed(
             lambda X=X, k=k: mixture.GaussianMixture(k, random_state=0).fit_predict(X)
@@ -110,4 +113,6 @@ def wide():
         frame = pd.DataFrame(truth.sample(1000, rng).round(4)).add_prefix("x")
         frame.to_csv(path := peers.scratch("wide.csv"), index=False)
         ours, note = timed(lambda path=path: run_python(_COMMAND, "fit", path))
-        yield Row(f"bellmix fit, 1,000 x {d:,}, four groups of rank 3", ours, note=note.strip())
+        yield Row(
+            f"bellmix fit, 1,000 x {d:,}, four groups of rank 3", ours, note=" ".join(note.split())
+        )

@@ -26,7 +26,7 @@ from bellmix.estimators.base import Estimator
 from bellmix.fit.online_kmeans import Clusters, assigned_clusters, better_of
 from bellmix.fit.settings import is_auto, too_few_rows
 from bellmix.kmeans.assignment import distances_to, inertia_of, labels_of
-from bellmix.kmeans.breathing import search_centres
+from bellmix.kmeans.breathing import rough_centres, search_centres
 from bellmix.kmeans.lloyd import run_lloyd, run_lloyd_afresh
 from bellmix.kmeans.rotation import Rotation, rotation_for
 from bellmix.kmeans.seeding import shift_tolerance
@@ -375,13 +375,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_init = None if is_auto(self.n_init) else require_count("n_init", self.n_init)
         named = isinstance(init, str) and require_choice("init", init, ("k-means++", "random"))
         if named == "k-means++" and not n_init:
-            centres, variance = search_centres(
-                turn.rows if turn else source.sample(),
-                k,
-                random,
-                n_axes=tuning.SEEDING_AXES if turn else None,
-                seeds_only=self.max_iter < tuning.BREATH_STEPS,
-            )
+            search = rough_centres if self.max_iter < tuning.BREATH_STEPS else search_centres
+            rows, n_axes = (turn.rows, tuning.SEEDING_AXES) if turn else (source.sample(), None)
+            centres, variance = search(rows, k, random, n_axes)
             # Relative to the spread inside clusters, which far-apart groups do not inflate.
             yield centres, tol * variance
             return

@@ -13,12 +13,7 @@ from bellmix.kmeans.seeding import lloyd_from_seeds
 
 
 def search_centres(
-    rows: Rows,
-    n_clusters: int,
-    random: np.random.RandomState,
-    *,
-    n_axes: int | None = None,
-    seeds_only: bool = False,
+    rows: Rows, n_clusters: int, random: np.random.RandomState, n_axes: int | None = None
 ) -> tuple[Floats, float]:
     """Centres near the best solution, and the variance inside their clusters.
 
@@ -42,10 +37,20 @@ def search_centres(
     n_starts = tuning.KMEANS_STARTS if n_clusters < tuning.MANY_CLUSTERS else 1
     if sample.n_rows * n_clusters < tuning.CHEAP_KMEANS_PAIRS:
         n_starts = tuning.CHEAP_KMEANS_STARTS
-    counts, n_steps = [n_clusters] * n_starts, 0 if seeds_only else tuning.BREATH_STEPS
-    best = lloyd_from_seeds(sample, counts, random, 0, n_steps, n_axes).best()
-    best = best if seeds_only else breathe(sample, best, random)
+    counts = [n_clusters] * n_starts
+    best = lloyd_from_seeds(sample, counts, random, 0, tuning.BREATH_STEPS, n_axes).best()
+    best = breathe(sample, best, random)
     return best.centres, best.inertias[0] / (sample.total_weight * rows.n_columns)
+
+
+def rough_centres(
+    rows: Rows, n_clusters: int, random: np.random.RandomState, n_axes: int | None = None
+) -> tuple[Floats, float]:
+    """As `search_centres`, but only k-means++ seeds from a small sample."""
+    size = max(tuning.SEARCH_ROWS, tuning.SEEDING_ROWS_A_CLUSTER * n_clusters)
+    sample = uniform_sample(rows, size, random)
+    seeded = lloyd_from_seeds(sample, [n_clusters], random, 0, 0, n_axes)
+    return seeded.centres, seeded.inertias[0] / (sample.total_weight * rows.n_columns)
 
 
 def breathe(rows: Rows, best: Clusterings, random: np.random.RandomState) -> Clusterings:
