@@ -75,7 +75,8 @@ def test_classes_with_more_parameters_than_patterns_are_reported():
 
 def test_a_rugged_likelihood_is_reported():
     X = np.random.default_rng(0).normal(size=(400, 10))
-    assert any("seen_once" in kinds(quiet_fit(X, 6, random_state=seed)) for seed in range(5))
+    for seed in range(2):
+        assert "seen_once" in kinds(quiet_fit(X, 6, random_state=seed, prior=None))
 
 
 def test_verbose_reports_on_standard_error(capsys):
