@@ -351,6 +351,8 @@ SECANT_CELLS = 20_000_000
 REACH = 0.5
 # A component below this share of the largest shortens only its own step.
 DWINDLED_SHARE = 1e-3
+# So does this share of the others, those that would move furthest. Among many, some always would.
+FASTEST_SHARE = 0.2
 # A step teaches curvature only if the slope eased by this share. If not, the next is ADVANCE times
 # longer; after a loss it is RETREAT times shorter.
 LEAST_CURVATURE = 0.01

@@ -123,14 +123,13 @@ class LBFGS:
         return direction
 
     def _bounded(self, fit: Fits, step: Floats) -> Floats:
-        """Shortened as a whole, except that a dwindling component holds back only itself."""
+        """Shortened as a whole. Dwindling components, and the few fastest, are cut alone."""
         sizes = fit.moments.positive_sizes()
         lengths = np.sqrt(np.abs((step * self._information_times(fit, step)).sum(axis=1)) / sizes)
         shares = np.nan_to_num(tuning.REACH / np.maximum(lengths, tuning.REACH))
-        return (
-            np.nan_to_num(step)
-            * np.minimum(shares, shares[sizes > tuning.DWINDLED_SHARE * sizes.max()].min())[:, None]
-        )
+        heeded = np.sort(shares[sizes > tuning.DWINDLED_SHARE * sizes.max()])
+        common = heeded[int(tuning.FASTEST_SHARE * len(heeded))]
+        return np.nan_to_num(step) * np.minimum(shares, common)[:, None]
 
     def _information_times(self, fit: Fits, change: Floats) -> Floats:
         family, moments = self.em.model.family, fit.moments

@@ -15,7 +15,8 @@ from bellmix.search.improvement import improve
 from bellmix.search.leaderboard import Leaderboard, Starts, entries_of, entry_of
 from bellmix.search.problem import Problem
 from bellmix.search.soundness import penalised_objectives
-from bellmix.search.starts import varied_starts
+from bellmix.search.starts import start_where_dense, varied_starts
+from bellmix.search.support import is_too_wide
 
 
 class Optimum(NamedTuple):
@@ -56,6 +57,8 @@ def _first_starts(problem: Problem, k: int, count: int) -> Moments:
     rows, starts = problem.em.rows, varied_starts(problem, [k], count)
     if problem.em.model.is_variational:
         return starts.join([starts, _with_spares(problem, k)])
+    if k > tuning.UNPOLISHED_COUNT and not is_too_wide(rows, k):
+        starts = starts.join([starts, start_where_dense(problem, k)])
     sticky = rows.n_rows < tuning.STICKY_ROWS_A_COLUMN * k * rows.n_columns
     return _through_simpler(problem, starts) if sticky and problem.plan.form.is_dense else starts
 

@@ -27,8 +27,8 @@ def varied_starts(problem: Problem, counts: list[int], repeats: int) -> Moments:
 
     k-means runs on the columns scaled by their spread or by their range, on the whitened ones,
     and on single directions. Ranges keep a column that is nearly always 0 from outweighing the
-    others. Many components also start from rows drawn at random. The first start for each count is
-    on the columns scaled by their spread. Categorical columns join in for half of the starts.
+    others. The first start for each count is on the columns scaled by their spread. Categorical
+    columns join in for half of the starts.
     """
     rows = problem.em.rows.sample().completed(problem.profile.centres)
     found: list[Clusterings] = []
@@ -42,6 +42,18 @@ def varied_starts(problem: Problem, counts: list[int], repeats: int) -> Moments:
     layout = Layout(np.concatenate([part.layout.counts for part in found]))
     labels = np.concatenate([part.labels for part in found])
     return problem.em.model.family.moments_of_groups(rows, layout, labels)
+
+
+def start_where_dense(problem: Problem, k: int) -> Moments:
+    """The groups around k rows that are drawn at random.
+
+    k-means spends its centres where rows are spread out, and a mixture where they are dense.
+    """
+    rows, random = problem.em.rows.sample().completed(problem.profile.centres), problem.random
+    points = as_points(rows, problem.profile, random)
+    seeds = points.values[random.choice(rows.n_rows, k, p=rows.frequencies() / rows.total_weight)]
+    labels = run_lloyd(points, Layout([k]), seeds, 0, 1).labels
+    return problem.em.model.family.moments_of_groups(rows, Layout([k]), labels)
 
 
 def as_points(rows: Rows, profile: Profile, random: np.random.RandomState) -> Rows:
@@ -86,12 +98,6 @@ def _partitions(problem: Problem, rows: Rows, counts: list[int], repeats: int) -
         if counts[place] > most_unpolished
     ]
     found.append(plain)
-    if repeats > 1 and len(counts) == 1 and counts[0] > tuning.UNPOLISHED_COUNT:
-        # k-means spends its centres where rows are spread out, and a mixture where they are dense.
-        points = replace(rows, values=scaled)
-        chances = rows.frequencies() / rows.total_weight
-        seeds = scaled[random.choice(rows.n_rows, counts[0], p=chances)]
-        found.append(run_lloyd(points, Layout(counts), seeds, 0, 1))
     if n_ranged:
         found.append(cluster(scaled * (profile.scales / profile.spans), n_ranged))
     if n_whitened:
