@@ -72,7 +72,8 @@ def jobs():
     for numbers, kinds in _patients(), _pixels():
         numbers.assign(kind=kinds, error=0.5).to_csv(path := scratch("job.csv"), index=False)
         for name, (call, arguments) in _calls(numbers, kinds).items():
-            ours = call and seconds(call, budget=3, most=3)
+            # The small table comes first, and its second call is free of any compiling.
+            ours = call and seconds(call, budget=15, most=2)
             whole = arguments and seconds(
                 lambda a=arguments, path=path: command(a[0], path, *a[1:]), budget=3, most=2
             )

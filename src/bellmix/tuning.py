@@ -20,8 +20,9 @@ SMALL_DATA_BOOST = 120
 BOOSTED_ROWS = 600_000
 # A table that is sampled is searched at least as hard as one of this many rows.
 SAMPLED_ROWS_PAID = 200_000
-# Neither goes beyond the rows whose pass would be this much work.
-BOOSTED_WORK = 1e8
+# Neither goes beyond the rows whose pass would be this much work. Half of it costs the digits some
+# of their groups.
+BOOSTED_WORK = 2e8
 # The least and the most EM steps, summed over models.
 STEP_RANGE = (30, 5000)
 # The budget buys a start, or a move in each round, for this many steps.
