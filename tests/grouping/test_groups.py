@@ -160,7 +160,7 @@ def test_clear_groups_hold_and_arbitrary_ones_are_doubted():
     assert clear.stability_.min() > 0.95 and clear.resampled_counts_ == {3: 20}
     assert not clear.findings_
     cloud = np.random.default_rng(0).normal(size=(200, 2))
-    cuts = [MixtureClustering(5, random_state=seed).fit(cloud) for seed in range(4)]
+    cuts = [MixtureClustering(5, random_state=seed).fit(cloud) for seed in range(8)]
     assert all("unstable" in kinds(cut) for cut in cuts)
     assert max(cut.mixture_.n_components for cut in cuts) > 5
 
